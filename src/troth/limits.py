@@ -1,0 +1,20 @@
+"""Every limit on input. Past one, Troth refuses at once; it never truncates."""
+
+from troth.errors import LimitError
+
+ANSWER_CHARS = 200_000
+QUESTION_CHARS = 200_000
+SOURCE_CHARS = 20_000_000  # all of one row's sources together
+SOURCES = 50_000  # in one row
+JSON_DEPTH = 100
+LINE_BYTES = 128 * 2**20  # one row of a file, after decompression
+TABLE_BYTES = 2 * 2**30  # a file that has to be read whole
+SAMPLES = 1_000  # other answers to one question
+SCHEMA_CHARS = 1_000_000
+DOCUMENT_BYTES = 512 * 2**20  # one file given to the indexer
+
+
+def require_within(size: int, limit: int, what: str) -> None:
+    """Refuse `size` if it is past `limit`. `what` names the unit: "characters in the answer"."""
+    if size > limit:
+        raise LimitError(f"{size:,} {what} is past the limit of {limit:,}; split the input.")

@@ -1,0 +1,1 @@
+"""The measure stage: what speaks for an answer."""

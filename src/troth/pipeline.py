@@ -1,0 +1,122 @@
+"""Joins the stages: draft, revise, measure, decide."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from troth.decide.policy import Policy
+from troth.errors import StepError
+from troth.protocols import Decider, Drafter, Measurement, Measurer, Reviser, Row, Run
+from troth.report import Claim, Report, Step, Verdict
+from troth.version import __version__
+
+_WORST_FIRST: tuple[Verdict, ...] = (
+    "contradicted",
+    "unsupported",
+    "unchecked",
+    "supported",
+    "abstained",
+    "scored",
+)
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """A step that fails leaves the best answer so far, named in the report and never accepted."""
+
+    measure: Sequence[Measurer]
+    draft: Drafter | None = None
+    revise: Sequence[Reviser] = ()
+    decide: Decider = field(default_factory=Policy)
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "version": __version__,
+            "draft": self.draft.describe() if self.draft else None,
+            "revise": [stage.describe() for stage in self.revise],
+            "measure": [stage.describe() for stage in self.measure],
+        }
+
+    async def run(self, row: Row, run: Run | None = None) -> Report:
+        run = run or Run()
+        started = time.perf_counter()
+        try:
+            if self.draft is not None and row.answer is None:
+                row = await self.draft.draft(row, run)
+        except StepError as error:
+            found = [_failure("drafting", error)]
+        else:
+            row = await self._revised(row, run)
+            found = [await _measured(stage, row, run) for stage in self.measure]
+        run.usage.seconds = round(time.perf_counter() - started, 4)
+        return self.decide.decide(self._report(row, found, run))
+
+    async def _revised(self, row: Row, run: Run) -> Row:
+        for stage in self.revise:
+            try:
+                row = await stage.revise(row, run)
+            except StepError as error:
+                run.hold(f"revising ({stage.describe().get('name')}) did not finish: {error}")
+        return row
+
+    def _report(self, row: Row, found: Sequence[Measurement], run: Run) -> Report:
+        worst = min(found, key=lambda one: _WORST_FIRST.index(one.verdict))
+        failure = next((one for one in found if (one.code or "").startswith("failed.")), worst)
+        trusts = [one.trust for one in found if one.trust is not None]
+        sources = {s.id: s for s in (*row.sources, *(s for one in found for s in one.sources))}
+        return Report(
+            id=row.id,
+            question=row.question,
+            answer=row.answer or "",
+            verdict=worst.verdict,
+            trust=min(trusts) if trusts and worst.verdict != "abstained" else None,
+            reason=failure.reason,
+            code=failure.code,
+            sources=list(sources.values()),
+            claims=_merged([claim for one in found for claim in one.claims]),
+            signals={name: value for one in found for name, value in one.signals.items()},
+            provenance=self.describe(),
+            warnings=[*run.warnings, *run.held],
+            steps=[*run.steps, *(_Hold(reason=reason) for reason in run.held)],
+            usage=run.usage,
+            extra=row.extra,
+        )
+
+
+class _Hold(Step):
+    """Stored with the report, so that routing it again later still cannot accept it."""
+
+    kind: str = "hold"
+    reason: str
+
+
+async def _measured(stage: Measurer, row: Row, run: Run) -> Measurement:
+    try:
+        return await stage.measure(row, run)
+    except StepError as error:
+        return _failure("measuring", error)
+
+
+def _failure(doing: str, error: StepError) -> Measurement:
+    return Measurement("unchecked", reason=f"{doing} failed: {error}", code=error.code)
+
+
+def _merged(claims: Sequence[Claim]) -> list[Claim]:
+    """One claim for each place in the answer, with the signals that every measurer gave it."""
+    by_place: dict[object, Claim] = {}
+    for claim in claims:
+        place = claim.path if claim.path is not None else (claim.start, claim.end)
+        first = by_place.setdefault(place, claim)
+        if first is claim:
+            continue
+        judged, other = (claim, first) if first.verdict == "scored" else (first, claim)
+        trusts = [one.trust for one in (judged, other) if one.trust is not None]
+        by_place[place] = judged.model_copy(
+            update={
+                "trust": min(trusts) if trusts and judged.verdict != "not_a_claim" else None,
+                "signals": {**other.signals, **judged.signals},
+                "rivals": judged.rivals or other.rivals,
+            }
+        )
+    return sorted(by_place.values(), key=lambda claim: (claim.start, claim.end))

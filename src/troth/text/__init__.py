@@ -1,0 +1,1 @@
+"""Sentences, words, quantities and structured data. Everything keeps its offsets."""
