@@ -1,0 +1,52 @@
+"""The flags that name places to search, shared by `check` and `ask`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from troth.errors import InputError
+
+if TYPE_CHECKING:
+    from troth.protocols import Retriever
+
+Index = Annotated[
+    Path | None,
+    typer.Option("--index", metavar="DIR", help="Search this corpus, built by `troth index`."),
+]
+Rerank = Annotated[
+    bool,
+    typer.Option("--rerank", help="With --index: reorder the hits by meaning (a 23 MB model)."),
+]
+Web = Annotated[
+    bool,
+    typer.Option("--web", help="Search the web. This sends your text to search engines."),
+]
+Searxng = Annotated[
+    str | None,
+    typer.Option("--searxng", metavar="URL", help="With --web: use this SearXNG server, not ddgs."),
+]
+
+
+def build_retriever(
+    index: Path | None = None, rerank: bool = False, web: bool = False, searxng: str | None = None
+) -> "Retriever | None":
+    """The places that the flags name, or None if they name none."""
+    if rerank and index is None:
+        raise InputError("--rerank reorders the hits of a corpus; add --index DIR.")
+    if searxng is not None and not web:
+        raise InputError("--searxng names the server for --web; add --web.")
+    places: list[Retriever] = []
+    if index is not None:
+        from troth.sources.corpus import Corpus
+
+        places.append(Corpus(index, rerank=rerank))
+    if web:
+        from troth.sources.web import WebSearch
+
+        places.append(WebSearch(searxng))
+    if not places:
+        return None
+    from troth.sources.load import as_retriever
+
+    return as_retriever(places)

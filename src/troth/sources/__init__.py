@@ -1,0 +1,1 @@
+"""Where evidence comes from: documents, the corpus index, web search and the user's functions."""
