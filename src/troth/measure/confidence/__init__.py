@@ -1,0 +1,6 @@
+"""Confidence in an answer, and in each of its fields, when there may be no source to check."""
+
+from troth.measure.confidence.agreement import agreement
+from troth.measure.confidence.measurer import SIGNALS, Confidence
+
+__all__ = ["SIGNALS", "Confidence", "agreement"]
