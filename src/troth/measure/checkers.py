@@ -1,0 +1,35 @@
+"""From what a user names to the measurer that checks answers against sources."""
+
+import os
+from pathlib import Path
+
+from troth.errors import InputError
+from troth.models.load import ModelSpec, load_model
+from troth.protocols import Measurer
+
+CheckerSpec = str | os.PathLike[str] | Measurer
+
+
+def load_checker(spec: CheckerSpec = "full", model: ModelSpec | None = None) -> Measurer:
+    """`full`, `fast`, `llm`, `cascade`, a folder of trained weights, or a `Measurer`.
+
+    Only `llm` and `cascade` use `model`.
+    """
+    if isinstance(spec, Measurer):
+        return spec
+    if not isinstance(spec, str | os.PathLike):
+        raise InputError(f"A checker is a name, a folder or a Measurer; got {type(spec).__name__}.")
+    if spec in ("llm", "cascade"):
+        if model is None:
+            raise InputError(f"The {spec} checker needs a model: add --model NAME, or model=.")
+        from troth.measure.judge import CascadeChecker, LLMChecker
+
+        return (LLMChecker if spec == "llm" else CascadeChecker)(load_model(model))
+    if spec not in ("full", "fast") and not Path(spec).is_dir():
+        raise InputError(
+            f"There is no checker {os.fspath(spec)!r}. "
+            "Choose full, fast, llm, cascade, or a folder written by `troth train checker`."
+        )
+    from troth.measure.grounding.checker import LocalChecker
+
+    return LocalChecker(os.fspath(spec))
