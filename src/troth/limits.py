@@ -12,6 +12,7 @@ TABLE_BYTES = 2 * 2**30  # a file that has to be read whole
 SAMPLES = 1_000  # other answers to one question
 SCHEMA_CHARS = 1_000_000
 DOCUMENT_BYTES = 512 * 2**20  # one file given to the indexer
+WEB_QUERY_CHARS = 2_000
 
 
 def require_within(size: int, limit: int, what: str) -> None:
