@@ -1,0 +1,104 @@
+"""Flags that several commands share. Annotate a parameter with one: `output: Output = None`."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from troth.errors import InputError
+
+if TYPE_CHECKING:
+    from troth.io.layout import Layout
+    from troth.report import Source
+
+
+def share(value: float | None) -> float | None:
+    """A flag's callback for a number from 0 to 1. A range alone would let NaN through."""
+    if value is not None and not 0 <= value <= 1:
+        raise typer.BadParameter(f"{value:g} is not from 0 to 1; write 5% as 0.05.")
+    return value
+
+
+Output = Annotated[
+    Path | None,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Write reports here: .jsonl, .json, .csv, .tsv, .parquet or .html.",
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print reports as JSON Lines.")]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="FIELD=NAME",
+        help="Say which column holds a field, as in answer=reply. Repeat for more.",
+    ),
+]
+SourceFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--source",
+        metavar="FILE",
+        help="A document that every answer may rest on. Repeat for more.",
+    ),
+]
+SourceRoles = Annotated[
+    str | None,
+    typer.Option(
+        "--source-roles",
+        metavar="ROLES",
+        help="The turns of a chat log that count as sources.  [default: system,tool,user]",
+    ),
+]
+NoText = Annotated[
+    bool, typer.Option("--no-text", help="Keep offsets and scores, with a hash for each text.")
+]
+FailUnder = Annotated[
+    float | None,
+    typer.Option(
+        "--fail-under",
+        metavar="TRUST",
+        callback=share,
+        help="Exit 1 if any answer has less trust than this, or is unchecked.",
+    ),
+]
+ProfileFile = Annotated[
+    Path | None,
+    typer.Option("--profile", metavar="FILE", help="Route by a profile from `troth calibrate`."),
+]
+
+
+def build_layout(
+    columns: Sequence[str] | None = None,
+    sources: Sequence[Path] | None = None,
+    roles: str | None = None,
+    *,
+    required: Collection[str] = ("answer", "sources"),
+) -> "Layout":
+    """How to read rows, from --column, --source and --source-roles."""
+    from troth.io.chat import SOURCE_ROLES
+    from troth.io.layout import Layout
+
+    mapped = {}
+    for pair in columns or ():
+        field, _, name = pair.partition("=")
+        if not name.strip():
+            raise InputError(f"--column takes FIELD=NAME, as in answer=reply; it got {pair!r}.")
+        mapped[field.strip().lower()] = name.strip()
+    chosen = SOURCE_ROLES if roles is None else roles.lower().replace(",", " ").split()
+    return Layout(mapped, read_sources(sources), chosen, required)
+
+
+def read_sources(paths: Sequence[Path] | None) -> "tuple[Source, ...]":
+    """The files given to --source, each under its own name."""
+    from troth.io.sources import with_distinct_ids
+    from troth.report import Source
+
+    return with_distinct_ids(
+        Source(id=path.name, uri=str(path), text=path.read_text("utf-8-sig"))
+        for path in paths or ()
+    )
