@@ -4,7 +4,7 @@
 
     @pytest.mark.slow
     def test_it(llama_server):
-        model = llama_server.model()  # or: --model {llama_server.name} --base-url {llama_server.url}
+        model = llama_server.model()  # or use llama_server.name and llama_server.url
 
 Benchmarks can use `with serve("360M") as server`.
 """

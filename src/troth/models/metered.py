@@ -72,7 +72,8 @@ class MeteredModel(ABC):
 
     async def _one_by_one(self, request: Request, have: int, run: Run) -> list[Reply]:
         singles = [
-            replace(request, n=1, seed=_seed(request, place)) for place in range(have, request.n)
+            replace(request, n=1, seed=sample_seed(request, place))
+            for place in range(have, request.n)
         ]
         outcomes = await asyncio.gather(
             *(self._metered(single, run) for single in singles), return_exceptions=True
@@ -100,7 +101,7 @@ class MeteredModel(ABC):
             ) from None
 
 
-def _seed(request: Request, place: int) -> int | None:
+def sample_seed(request: Request, place: int) -> int | None:
     """A different seed for each sample, which no neighbouring `request.seed` also leads to."""
     if place == 0:
         return request.seed

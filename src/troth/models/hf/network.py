@@ -1,0 +1,111 @@
+"""Loads a causal or encoder-decoder network, and turns messages into its tokens."""
+
+import functools
+import hashlib
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import try_to_load_from_cache
+from jinja2 import TemplateError
+
+from troth.errors import ModelError, SetupError, import_extra
+from troth.models.prompts import as_text, without_system_turns
+from troth.models.redaction import redacted
+from troth.protocols import Message
+
+_RELATIVE_WINDOW = 2048  # for networks such as T5, whose positions set no limit of their own
+
+
+@dataclass(frozen=True)
+class Network:
+    module: Any
+    tokenizer: Any
+    revision: str
+
+    @property
+    def is_causal(self) -> bool:
+        return not self.module.config.is_encoder_decoder
+
+    @property
+    def window(self) -> int:
+        config = self.module.config.get_text_config()
+        return getattr(config, "max_position_embeddings", None) or _RELATIVE_WINDOW
+
+    @property
+    def end_ids(self) -> list[int]:
+        named = self.module.generation_config.eos_token_id
+        ids = [*(named if isinstance(named, list) else [named]), self.tokenizer.eos_token_id]
+        return [one for one in ids if one is not None]
+
+    @property
+    def default_temperature(self) -> float:
+        config = self.module.generation_config
+        return (config.temperature or 1.0) if config.do_sample else 0.0
+
+    def encode(self, messages: tuple[Message, ...]) -> list[int]:
+        if not self.tokenizer.chat_template:
+            return self.tokenizer(as_text(messages), verbose=False)["input_ids"]
+        for turns in (messages, without_system_turns(messages)):
+            try:
+                text = self.tokenizer.apply_chat_template(
+                    [asdict(turn) for turn in turns], tokenize=False, add_generation_prompt=True
+                )
+            except TemplateError as error:
+                complaint = redacted(str(error))
+            else:
+                return self.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
+        raise ModelError(f"the model's chat template refused the messages: {complaint}")
+
+
+def load_network(name: str, device: str | None) -> Network:
+    """The last two networks stay loaded, so naming a model in every call costs little."""
+    torch = import_extra("torch", "local")
+    folder = Path(name).expanduser()
+    if not name or (not folder.is_dir() and name.startswith(("/", ".", "~"))):
+        raise SetupError(f"hf:{name} names no folder. Write hf:ORG/NAME or hf:FOLDER.")
+    device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        torch.empty(1, device=device)
+    except (RuntimeError, AssertionError) as error:
+        raise SetupError(f"The device {device} cannot be used: {redacted(str(error))}") from None
+    if folder.is_dir():
+        return _loaded(str(folder.resolve()), device, _stamp(folder))
+    return _loaded(name, device, "")
+
+
+@functools.lru_cache(maxsize=2)
+def _loaded(name: str, device: str, stamp: str) -> Network:
+    transformers = import_extra("transformers", "local")
+    options = {"trust_remote_code": False}
+    try:
+        config = transformers.AutoConfig.from_pretrained(name, **options)
+        kind = (
+            transformers.AutoModelForSeq2SeqLM
+            if config.is_encoder_decoder
+            else transformers.AutoModelForCausalLM
+        )
+        module, loading = kind.from_pretrained(name, output_loading_info=True, **options)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+        # Half precision is slow on most CPUs.
+        module = (module.float() if device == "cpu" else module).to(device).eval()
+    except Exception as error:  # transformers and its file readers share no base class
+        raise SetupError(
+            f"hf:{name} could not be loaded. Check the name, or download the model and use "
+            f"hf:FOLDER. ({redacted(str(error))})"
+        ) from None
+    if loading["missing_keys"]:
+        raise SetupError(f"hf:{name} has no weights for writing text. Choose a language model.")
+    return Network(module, tokenizer, stamp or _commit(name))
+
+
+def _commit(repo: str) -> str:
+    path = try_to_load_from_cache(repo, "config.json")
+    return Path(path).parent.name if isinstance(path, str) else ""
+
+
+def _stamp(folder: Path) -> str:
+    """Changes when the folder's weights are trained again."""
+    files = sorted(path for path in folder.iterdir() if path.is_file())
+    facts = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
