@@ -1,4 +1,4 @@
-"""The flags that name places to search, shared by `check` and `ask`."""
+"""The flags that name documents and places to search."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -26,6 +26,24 @@ Searxng = Annotated[
     str | None,
     typer.Option("--searxng", metavar="URL", help="With --web: use this SearXNG server, not ddgs."),
 ]
+DocumentColumns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="FIELD=NAME",
+        help="Say which column of a table holds text, id or title, as in text=body.",
+    ),
+]
+
+
+def document_columns(pairs: list[str] | None) -> dict[str, str]:
+    columns = {}
+    for pair in pairs or ():
+        field, _, name = pair.partition("=")
+        if not name.strip():
+            raise InputError(f"--column takes FIELD=NAME, as in text=body; it got {pair!r}.")
+        columns[field.strip().lower()] = name.strip()
+    return columns
 
 
 def build_retriever(

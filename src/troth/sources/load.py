@@ -10,6 +10,7 @@ from os import PathLike
 from typing import Any
 
 from troth.errors import InputError, SearchError, TrothError
+from troth.io.sources import as_sources
 from troth.protocols import Retriever, Run, Source
 
 
@@ -120,8 +121,6 @@ async def attempt(
 
 
 def _passages(found: Any) -> tuple[Source, ...]:
-    from troth.io.sources import as_sources
-
     if found is None:
         raise SearchError("the search function returned None; return [] when nothing is found")
     try:
