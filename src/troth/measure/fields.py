@@ -1,5 +1,6 @@
 """What a JSON schema says of each place in a value, and which places are empty."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,11 @@ from urllib.parse import unquote
 
 from troth.models.schemas import validate
 
+PLACEHOLDER = (
+    r"none(?: known| reported| stated| mentioned)?|n/a|nil|null|unknown"
+    r"|not (?:stated|given|known|mentioned|provided|specified|available|applicable|found)"
+)
+_BLANK = re.compile(rf"(?i)(?:{PLACEHOLDER})?\s*")
 _HOPS = 20  # references may run in a circle
 
 
@@ -90,9 +96,9 @@ class EmptyField:
 
 
 def is_empty(value: Any) -> bool:
-    """Zero is a value like any other."""
+    """Models write "N/A" or "none" for nothing, too. Zero is a value like any other."""
     if isinstance(value, str):
-        return not value.strip()
+        return _BLANK.fullmatch(value.strip(" \t\n.-")) is not None
     return value is None or value is False or value == [] or value == {}
 
 
@@ -111,7 +117,9 @@ def empty_fields(
     elif is_empty(value):
         yield EmptyField(path, name, value, shape.description or shape.item.description, about)
     elif isinstance(value, list):
+        if all(map(is_empty, value)):  # ["none"] says what [] says
+            shape = Shape({"items": {"description": shape.description}}, shape.root)
         for number, item in enumerate(value):
             values = item.values() if isinstance(item, dict) else ()
-            texts = tuple(one for one in values if isinstance(one, str) and one.strip())
+            texts = tuple(one for one in values if isinstance(one, str) and not is_empty(one))
             yield from empty_fields(item, shape.item, f"{path}/{number}", name, texts[:1] or about)

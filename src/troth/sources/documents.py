@@ -95,18 +95,22 @@ def require_columns(columns: Mapping[str, str]) -> None:
         raise InputError(f"A document has no field {min(unknown)!r}; choose text, id or title.")
 
 
-def read_sources(path: str | PathLike[str]) -> tuple[Source, ...]:
-    """One whole file as sources that cite it, one a page. A table stays a table."""
-    path = Path(path)
+def read_whole(path: str | PathLike[str]) -> Document:
+    """One file as one document. A table stays a table."""
     try:
-        return tuple(one for one in _whole(path, path.name).sources() if one.text.strip())
+        return _whole(Path(path), Path(path).name)
     except InputError as error:
         raise type(error)(f"Cannot use {path}: {error}") from error
 
 
+def read_sources(path: str | PathLike[str]) -> tuple[Source, ...]:
+    """One file as sources that cite it, one a page."""
+    return tuple(source for source in read_whole(path).sources() if source.text.strip())
+
+
 def read_text(path: str | PathLike[str]) -> str:
     """All the text of one file."""
-    return _PAGE_BREAK.join(source.text for source in read_sources(path))
+    return read_whole(path).text
 
 
 def read_documents(
