@@ -1,0 +1,84 @@
+"""Everything that can be said about an answer's claims without a neural model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from troth.measure.grounding.amounts import Amount, check_amounts
+from troth.measure.grounding.conflicts import Conflict, find_conflicts, is_name
+from troth.measure.grounding.passages import Passages
+from troth.measure.grounding.retrieval import Found, find_evidence, premise_text
+from troth.measure.grounding.wording import Wording
+from troth.protocols import Row
+from troth.text import lexicon
+from troth.text.claims import Piece
+from troth.text.words import FUNCTION_KEYS, word_keys
+
+_CONTEXT_CHARS = 1000  # of the question and the last turns, for what "it" may refer to
+
+
+@dataclass(frozen=True)
+class Analysis:
+    piece: Piece
+    claim: Wording  # its statement
+    own: range  # the statement's words that are in the answer, and not only in the frame
+    found: Found
+    amounts: list[Amount]
+    conflicts: list[Conflict]
+
+    @property
+    def verbatim(self) -> bool:
+        """Whether a passage says exactly this, so that there is nothing left to judge."""
+        best = self.found.evidence[0] if self.found.evidence else None
+        return (
+            best is not None
+            and best.keys == self.claim.keys
+            and _squeezed(best.text) == _squeezed(self.claim.text)
+            and self.claim.words[0].lower() not in lexicon.REFERRING
+        )
+
+    @property
+    def pair(self) -> tuple[str, str]:
+        """The premise and the hypothesis for the entailment model."""
+        return premise_text(self.found.premise), self.claim.text
+
+    def in_answer(self, start: int, end: int) -> tuple[int, int]:
+        """Offsets into the statement as offsets into the answer."""
+        shift = self.piece.start - len(self.piece.before)
+        return max(start + shift, self.piece.start), min(end + shift, self.piece.end)
+
+
+def analyse(pieces: Sequence[Piece], row: Row, passages: Passages) -> list[Analysis]:
+    analyses = []
+    subject = _topic(row)
+    for piece in pieces:
+        claim = Wording(piece.before + piece.body + piece.after)
+        leans = any(word.lower() in lexicon.REFERRING for word in claim.words[:3])
+        context = [key for key in subject if key not in claim.keys] if leans else []
+        found = find_evidence(claim, passages, context)
+        own = claim.within(len(piece.before), len(piece.before) + len(piece.body))
+        amounts = list(check_amounts(claim, found, passages, context))
+        conflicts = find_conflicts(claim, found, passages)
+        analyses.append(
+            Analysis(piece, claim, own if piece.body else range(0), found, amounts, conflicts)
+        )
+        if not leans:
+            subject = _names(claim) or subject
+    return analyses
+
+
+def _topic(row: Row) -> list[str]:
+    """What the conversation was about when the answer began."""
+    question = (row.question or "")[-_CONTEXT_CHARS:]
+    keys = [key for key in word_keys(question) if key not in FUNCTION_KEYS]
+    if not lexicon.REFERRING.isdisjoint(question.lower().replace("?", " ").split()) or not keys:
+        for turn in row.history[-2:]:
+            keys += _names(Wording(turn.content[-_CONTEXT_CHARS:]))
+    return list(dict.fromkeys(keys))
+
+
+def _names(wording: Wording) -> list[str]:
+    return [key for place, key in enumerate(wording.keys[:12]) if is_name(wording, place)]
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.lower().split()).rstrip(".!")
