@@ -1,5 +1,6 @@
 """Flags that several commands share. Annotate a parameter with one: `output: Output = None`."""
 
+import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -95,10 +96,14 @@ def build_layout(
 
 def read_sources(paths: Sequence[Path] | None) -> "tuple[Source, ...]":
     """The files given to --source, each under its own name."""
+    if not paths:
+        return ()
     from troth.io.sources import with_distinct_ids
-    from troth.report import Source
+    from troth.sources import documents
 
-    return with_distinct_ids(
-        Source(id=path.name, uri=str(path), text=path.read_text("utf-8-sig"))
-        for path in paths or ()
-    )
+    for path in paths:
+        if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a long pasted text)
+            raise InputError(f"--source takes a file, and there is none named {str(path)[:80]!r}.")
+        if path.is_dir():
+            raise InputError(f"{path} is a folder; give its files, or search it with --index.")
+    return with_distinct_ids(one for path in paths for one in documents.read_sources(path))

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, NoReturn
 import typer
 
 if TYPE_CHECKING:
+    from troth.decide.drift import DriftWatch
     from troth.io.reports import ReportWriter
     from troth.io.rows import BrokenRow, Layout
     from troth.pipeline import Pipeline
-    from troth.protocols import Row
+    from troth.protocols import Decider, Row
     from troth.report import Report, Step
     from troth.views.summary import Summary
 
@@ -112,7 +113,7 @@ def run_rows(
         pipeline, rows, concurrency=concurrency, budget=Budget(max_calls), on_step=on_step
     )
     with closing(reports):
-        deliver(reports, delivery, total=total)
+        deliver(reports, delivery, total=total, decider=pipeline.decide)
 
 
 def deliver(
@@ -121,17 +122,24 @@ def deliver(
     *,
     total: int | None = None,
     show: "Callable[[Report], None] | None" = None,
+    decider: "Decider | None" = None,
 ) -> NoReturn:
-    """Write reports as they come, then the summary, and exit. With `show`, there is no summary."""
+    """Write reports as they come, then the summary, and exit. With `show`, there is no summary.
+
+    Where `decider` is a profile, a batch whose scores have drifted from it ends with a warning.
+    """
     from troth.views.progress import progress
     from troth.views.summary import Summary, print_summary
 
     summary = Summary(fail_under=delivery.fail_under)
+    drift = _drift_watch(decider)
     quiet = show is not None or (delivery.as_json and sys.stdout.isatty())
     with _writer(delivery.output) as writer, progress(total, hidden=quiet) as advance:
         for whole in reports:
             report = whole.without_text() if delivery.no_text else whole
             summary.add(report)
+            if drift is not None:
+                drift.add(report)
             if writer is not None:
                 writer.write(report)
             if delivery.as_json:
@@ -141,6 +149,8 @@ def deliver(
             advance()
     if show is None:
         print_summary(summary, stderr=delivery.as_json)
+    for warning in drift.warnings() if drift else ():
+        warn(f"warning: {warning}")
     raise typer.Exit(_conclude(summary, delivery, batch=show is None))
 
 
@@ -149,6 +159,16 @@ def warn(message: str) -> None:
     from troth.views.safe import safe
 
     print(safe(message), file=sys.stderr)
+
+
+def _drift_watch(decider: "Decider | None") -> "DriftWatch | None":
+    from troth.decide.policy import Policy
+
+    if decider is None or isinstance(decider, Policy):
+        return None
+    from troth.decide.drift import DriftWatch
+
+    return DriftWatch(decider)
 
 
 def _conclude(summary: "Summary", delivery: Delivery, *, batch: bool) -> int:

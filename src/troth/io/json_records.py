@@ -90,12 +90,13 @@ def _rows(document: Any) -> list[Any]:
         if column_key(name) in _WRAPPERS and _all(inner, dict) and "answer" not in document:
             return inner
     columns = list(document.values())
-    if _all(columns, dict) and all(column.keys() == columns[0].keys() for column in columns):
-        if all(key.isdigit() for key in columns[0]):
-            return [{name: cells[key] for name, cells in document.items()} for key in columns[0]]
-    elif _all(columns, list) and len(set(map(len, columns))) == 1:
-        if any(_all(column, str) for column in columns):
-            return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
+    if _all(columns, dict):
+        index = columns[0].keys()
+        if all(column.keys() == index for column in columns) and all(map(str.isdigit, index)):
+            return [{name: cells[key] for name, cells in document.items()} for key in index]
+    even = _all(columns, list) and len(set(map(len, columns))) == 1
+    if even and any(_all(column, str) for column in columns):
+        return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
     return [document]
 
 

@@ -103,9 +103,12 @@ class ReportWriter:
             sources = self._suffix == ".parquet"
             write_table(self.path, (flatten(r, sources=sources) for r in self._reports()), FIRST)
         elif self.path.suffix.lower() == ".gz":
-            with atomic.replacing(self.path) as draft, self._spool.open("rb") as lines:
-                with gzip.open(draft, "wb") as packed:
-                    shutil.copyfileobj(lines, packed)
+            with (
+                atomic.replacing(self.path) as draft,
+                self._spool.open("rb") as lines,
+                gzip.open(draft, "wb") as packed,
+            ):
+                shutil.copyfileobj(lines, packed)
         else:
             atomic.publish(self._spool, self.path.resolve())
 

@@ -57,7 +57,7 @@ def _records(path: Path, expect: Collection[str], stack: ExitStack) -> Iterator[
         stream = io.BufferedReader(stream)
     on_disk = str(path) != "-" and path.is_file()
     if stream.peek(2)[:2] == b"\x1f\x8b":
-        stream, on_disk = stack.enter_context(gzip.open(stream)), False
+        stream, on_disk = stack.enter_context(gzip.GzipFile(fileobj=stream)), False
     start, suffix = stream.peek(4)[:4], table_suffix(path)
     if start == b"PAR1" or suffix == ".parquet":
         return parquet_records(str(path.resolve()) if on_disk else _whole(stream))

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 
-from troth.report import Claim, Evidence, Report
+from troth.report import Claim, Decision, Evidence, Report
 
 VERDICTS = ("contradicted", "unsupported", "unchecked", "supported", "scored", "abstained")
 ROUTES = ("reject", "review", "accept")
@@ -64,3 +64,15 @@ def signals_text(signals: Mapping[str, float | None]) -> str:
         f"{name} {'not available' if value is None else format(value, '.2f')}"
         for name, value in signals.items()
     )
+
+
+def decision_text(decision: Decision) -> str:
+    """Who chose the routes, and whether that is backed by labels."""
+    if decision.certified and decision.max_error is not None and decision.confidence is not None:
+        return (
+            f"Routed by the profile “{decision.profile}”: with {decision.confidence * 100:g}% "
+            f"confidence, at most {decision.max_error * 100:g}% of accepted answers are wrong."
+        )
+    if decision.profile == "default":
+        return "Routed by default thresholds, which are not certified on your data."
+    return f"Routed by the profile “{decision.profile}”."
