@@ -8,8 +8,19 @@ from troth.io.sheets import unguarded
 from troth.io.values import is_blank
 from troth.report import Report
 
-FIRST = ("id", "verdict", "trust", "route", "reason", "flagged_text", "question", "answer")
-_NESTED = ("claims", "sources", "warnings", "quotes", "steps", "decision", "provenance", "usage")
+_DERIVED = ("flagged_text", "flagged_reasons")
+FIRST = ("id", "verdict", "trust", "route", *_DERIVED, "reason", "question", "answer")
+_NESTED = (
+    "signals",
+    "claims",
+    "sources",
+    "warnings",
+    "quotes",
+    "steps",
+    "decision",
+    "provenance",
+    "usage",
+)
 _FIELDS = {column_key(name): name for name in (*FIRST, *_NESTED, "code", "format", "unknown")}
 _SIGNAL, _EXTRA = "signals.", "extra."
 
@@ -20,8 +31,8 @@ def flatten(report: Report, *, sources: bool = True) -> dict[str, Any]:
     flagged = [claim for claim in report.claims if claim.flagged]
     words = [report.answer[s.start : s.end] for c in flagged for s in c.spans or [c]]
     whole["flagged_text"] = " | ".join(words) if report.provenance.get("text", True) else ""
-    reasons = "; ".join(dict.fromkeys(claim.reason for claim in flagged if claim.reason))
-    row = {name: whole[name] for name in FIRST} | {"reason": report.reason or reasons or None}
+    whole["flagged_reasons"] = " | ".join(claim.reason for claim in flagged if claim.reason)
+    row = {name: whole[name] for name in FIRST}
     row |= {_SIGNAL + name: value for name, value in whole["signals"].items()}
     row |= {_EXTRA * _is_taken(name) + name: value for name, value in whole["extra"].items()}
     row |= {name: whole[name] for name in ("code", *_NESTED, "format")}
@@ -34,17 +45,19 @@ def flatten(report: Report, *, sources: bool = True) -> dict[str, Any]:
 
 def unflatten(record: Record) -> dict[str, Any]:
     """A report's fields. Columns that it does not have, such as a label added later, are extra."""
-    fields: dict[str, Any] = {"signals": {}, "extra": {}}
+    fields: dict[str, Any] = {"extra": {}}
+    signals = {}
     for column, value in record.values.items():
         if record.cells:
             column, value = unguarded(column), unguarded(value)
         name = _FIELDS.get(column_key(column))
         if column.startswith(_SIGNAL):
             if not is_blank(value):
-                fields["signals"][column.removeprefix(_SIGNAL)] = _number(value)
+                signals[column.removeprefix(_SIGNAL)] = _number(value)
         elif name is None:
-            fields["extra"][column.removeprefix(_EXTRA)] = None if value == "" else value
-        elif is_blank(value) or name == "flagged_text":
+            if value not in (None, ""):
+                fields["extra"][column.removeprefix(_EXTRA)] = value
+        elif is_blank(value) or name in _DERIVED:
             continue
         elif name in (*_NESTED, "unknown"):
             fields[name] = _nested(column, value)
@@ -52,11 +65,12 @@ def unflatten(record: Record) -> dict[str, Any]:
             fields[name] = str(value).strip().lower()
         else:
             fields[name] = _number(value) if name == "trust" else value
-    return fields.pop("unknown", {}) | fields if "unknown" in fields else fields
+    fields["signals"] = fields.get("signals", {}) | signals
+    return fields.pop("unknown", {}) | fields
 
 
 def _is_taken(name: str) -> bool:
-    taken = column_key(name) in (*_FIELDS, "signals", "extra")
+    taken = column_key(name) in (*_FIELDS, "extra")
     return taken or name.startswith((_SIGNAL, _EXTRA))
 
 
@@ -67,6 +81,9 @@ def _number(value: Any) -> Any:
 
 def _nested(column: str, value: Any) -> Any:
     try:
-        return json.loads(value) if isinstance(value, str) else value
+        found = json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
-        raise ValueError(f"its {column!r} is not valid JSON") from None
+        found = None
+    if not isinstance(found, dict if column_key(column) in ("signals", "unknown") else dict | list):
+        raise ValueError(f"its {column!r} is not the JSON that Troth wrote")
+    return found

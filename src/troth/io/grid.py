@@ -1,7 +1,7 @@
 """Reads cells as people save them: any separator, a title above the header, empty rows."""
 
 import csv
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
@@ -32,7 +32,7 @@ def grid_records(rows: Iterable[Cells], expect: Collection[str], unit: str) -> I
     names = _names(header)
     for line, cells in chain(head[at + 1 :], filled):
         if isinstance(cells, csv.Error):
-            yield Record(line, problem=f"its quotes do not pair up ({cells})", unit=unit)
+            yield Record(line, problem="its quotes do not pair up", unit=unit)
         elif problem := _problem(cells, len(names)):
             yield Record(line, problem=problem, unit=unit)
         elif cells != header:  # files joined end to end repeat it
@@ -44,15 +44,37 @@ def grid_records(rows: Iterable[Cells], expect: Collection[str], unit: str) -> I
 def _split(lines: Iterable[str], separator: str) -> Iterator[Cells]:
     # The csv module has one limit for the whole process, so this only ever raises it.
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    rest = iter(lines)
+    again: deque[str] = deque()
+    taken: list[str] = []
+    line, reread_to = 1, 0
+
+    def feed() -> Iterator[str]:
+        size = 0
+        while text := again.popleft() if again else next(rest, ""):
+            size = size + len(text) if taken else len(text)
+            limits.require_within(size, limits.LINE_BYTES, "or more characters in one row")
+            taken.append(text)
+            yield text
+            if line < reread_to and len(taken) > _HEAD_LINES:
+                return  # or a file of stray quotes would take quadratic time
+
     while True:
-        line = reader.line_num + 1
         try:
-            yield line, next(reader)
-        except StopIteration:
+            for cells in csv.reader(
+                feed(), delimiter=separator, skipinitialspace=True, strict=True
+            ):
+                yield line, cells
+                line += len(taken)
+                taken.clear()
             return
         except csv.Error as error:
-            yield line, csv.Error(f"{error} at line {reader.line_num}")
+            # A stray quote runs on into the rows below, so only its own line is given up.
+            unquoted = separator == "\t" and len(taken) == 1
+            yield line, taken[0].rstrip("\r\n").split("\t") if unquoted else error
+            again.extendleft(reversed(taken[1:]))
+            line, reread_to = line + 1, max(reread_to, line + len(taken))
+            taken.clear()
 
 
 def _filled(rows: Iterable[Cells]) -> Iterator[Cells]:

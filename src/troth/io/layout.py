@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from troth.errors import InputError
 from troth.io.chat import SOURCE_ROLES
-from troth.io.records import Record, find_column
+from troth.io.records import Record, column_key, find_column
 from troth.io.values import is_blank
 from troth.report import Source
 
@@ -67,7 +67,8 @@ class Layout:
             if name in self.columns:
                 continue
             present = [column for one in known if (column := find_column(free, one))]
-            if name == "sources" and present[1:2] == ["context"] and _unset(record, present[0]):
+            keys = [column_key(column) for column in present[:2]]
+            if keys == ["retrievalcontext", "context"] and is_blank(record.values[present[0]]):
                 present.pop(0)  # deepeval writes both, and its users fill either
             if present:
                 found[name] = (present[0],)
@@ -81,10 +82,6 @@ class Layout:
             has |= {"answer", "question", "sources"}
         unmapped = [name for name in self.columns if name not in found]
         return unmapped + [name for name in self.required if name not in {*has, *unmapped}]
-
-
-def _unset(record: Record, column: str) -> bool:
-    return column == "retrieval_context" and is_blank(record.values[column])
 
 
 def _path(record: Record, column: str) -> tuple[str, ...]:

@@ -129,7 +129,9 @@ def _row(fields: dict[str, Any], layout: Layout) -> Row:
     needs_answer = "answer" in layout.required
     answer = None if fields.get("answer") is None else reply_text(fields["answer"])
     turns = as_messages(fields.get("messages"))
-    if turns and (answer is None or turns[-1] == Message("assistant", answer)):
+    # An empty answer column after a user's turn is a reply that never came, not an earlier one.
+    in_chat = turns and answer is None and ("answer" not in fields or turns[-1].role == "assistant")
+    if in_chat or turns[-1:] == (Message("assistant", answer or ""),):
         answer, turns = _last_answer(turns, needs_answer)
     elif needs_answer and "answer" not in fields:
         raise InputError(f"it has no {layout.columns.get('answer', NAMES['answer'][0])!r}")
