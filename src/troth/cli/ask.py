@@ -1,0 +1,181 @@
+"""`troth ask`: draft an answer, revise it, measure it and decide."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from troth.cli import model_options, options, source_options
+from troth.cli.running import Delivery, run_one, run_rows
+from troth.errors import InputError
+
+if TYPE_CHECKING:
+    from troth.api.ask import Asking
+    from troth.io.rows import BrokenRow
+    from troth.protocols import Row
+
+
+def _flag(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
+
+
+def command(
+    question: Annotated[str | None, typer.Argument(metavar="[QUESTION]", help="In quotes.")] = None,
+    file: Annotated[
+        Path | None,
+        _flag("FILE", "Rows with a question, and optionally sources or an answer; - reads stdin."),
+    ] = None,
+    answer: Annotated[str | None, _flag("TEXT", "Revise this answer, in place of a draft.")] = None,
+    source: options.SourceFiles = None,
+    index: source_options.Index = None,
+    rerank: source_options.Rerank = False,
+    web: source_options.Web = False,
+    searxng: source_options.Searxng = None,
+    passages: Annotated[int, _flag("N", "Passages that a search gives the model. Default: 5.")] = 5,
+    model: model_options.ModelName = None,
+    base_url: model_options.BaseUrl = None,
+    system: Annotated[str | None, _flag("TEXT", "Your own instructions to the model.")] = None,
+    draft: Annotated[str | None, _flag("METHOD", "How to write the first answer: plain.")] = None,
+    revise: Annotated[
+        list[str] | None,
+        _flag(
+            "METHODS",
+            "cove (Chain-of-Verification), repair, cove,repair or none. "
+            "Default: repair where there is evidence, and cove where there is none.",
+        ),
+    ] = None,
+    cove: Annotated[
+        str | None, _flag("VARIANT", "joint, two-step, factored, or factor-revise (the default).")
+    ] = None,
+    plan: Annotated[
+        str | None, _flag("HOW", "For cove: open questions (the default), or template, for lists.")
+    ] = None,
+    verify_with: Annotated[
+        str | None,
+        _flag("WHAT", "For cove: model, sources or agent. Default: sources, if there are any."),
+    ] = None,
+    max_questions: Annotated[int | None, _flag("N", "For cove. Default: 10.")] = None,
+    max_searches: Annotated[
+        int | None, _flag("N", "The agent's tries for each question. Default: 3.")
+    ] = None,
+    search_seconds: Annotated[
+        float | None, _flag("SECONDS", "The agent's time for each question. Default: 120.")
+    ] = None,
+    protect: Annotated[
+        list[str] | None,
+        _flag("REGEX", "Text that is never edited, and goes to review instead. Repeat for more."),
+    ] = None,
+    prompt: Annotated[
+        list[str] | None, _flag("NAME=FILE", "Replace one of the prompts. Repeat for more.")
+    ] = None,
+    checker: Annotated[str, _flag("NAME", "As in `troth check`. Default: full.")] = "full",
+    signals: Annotated[
+        str | None, _flag("NAMES", "Confidence signals to measure too, as in `troth score`.")
+    ] = None,
+    profile: options.ProfileFile = None,
+    output: options.Output = None,
+    as_json: options.AsJson = False,
+    column: options.Columns = None,
+    source_roles: options.SourceRoles = None,
+    fail_under: options.FailUnder = None,
+    no_text: options.NoText = False,
+    max_tokens: Annotated[int | None, _flag("N", "A cap on the length of each reply.")] = None,
+    max_calls: model_options.MaxCalls = None,
+    cache: model_options.Cache = None,
+    concurrency: model_options.Concurrency = None,
+    timeout: model_options.Timeout = None,
+) -> None:
+    """Answer a question, fix what is wrong in the answer, and check the result.
+
+    \b
+    Examples:
+      troth ask "How long is the warranty?" --index corpus --model gpt-4o-mini
+      troth ask "Name some painters born in Paris" --model gpt-4o-mini --plan template
+      troth ask --answer "It opened in 1898." --source tower.txt
+      troth ask --file questions.csv --index corpus --model gpt-4o-mini -o answers.html
+    """
+    from troth.api.ask import Asking
+    from troth.io.rows import read_rows
+    from troth.io.values import as_text
+    from troth.protocols import Row
+    from troth.revise.cove import CoveOptions
+    from troth.views.steps import print_answer, print_step
+
+    if file is not None and (question is not None or answer is not None):
+        raise InputError("--file has its questions and answers in columns; give no others with it.")
+    if file is None and (column or source_roles):
+        raise InputError("--column and --source-roles go with --file.")
+    if verify_with in ("sources", "agent") and not (source or index or web or file):
+        raise InputError(f"--verify-with {verify_with} needs --source, --index or --web.")
+    if verify_with != "agent" and (max_searches, search_seconds) != (None, None):
+        raise InputError("--max-searches and --search-seconds go with --verify-with agent.")
+    chain: dict[str, Any] = {
+        "variant": cove,
+        "plan": plan,
+        "verify_with": verify_with,
+        "max_questions": max_questions,
+        "max_searches": max_searches,
+        "search_seconds": search_seconds,
+    }
+    chain = {name: value for name, value in chain.items() if value is not None}
+    prompt_files = _prompt_files(prompt or ())
+    inputs = [file, profile, *(source or ()), *prompt_files.values()]
+    delivery = Delivery(output, as_json, no_text, fail_under, inputs)
+    needs = ["question" if model or draft else "answer"]
+    layout = options.build_layout(column, source, source_roles, required=needs)
+    writer = model_options.build_model(
+        model, base_url=base_url, cache=cache, concurrency=concurrency, timeout=timeout
+    )
+    asking = Asking(
+        model=writer,
+        index=source_options.build_retriever(index, rerank, web, searxng),
+        system=system,
+        draft=draft,
+        revise=revise or None,
+        cove=CoveOptions(**chain) if chain else None,
+        protect=protect or (),
+        prompts={name: _read(path) for name, path in prompt_files.items()},
+        passages=passages,
+        checker=checker,
+        signals=signals,
+        profile=profile,
+        max_tokens=max_tokens,
+    )
+    if file is not None:
+        rows = _usable(read_rows(file, layout), asking)
+        at_once = model_options.rows_at_once(writer)
+        run_rows(asking.pipeline(), rows, delivery, concurrency=at_once, max_calls=max_calls)
+    row = Row(answer and as_text(answer), layout.sources, as_text(question) or None)
+    asking.require_usable(row)
+    live = None if no_text else print_step
+    run_one(asking.pipeline(), row, delivery, max_calls=max_calls, on_step=live, show=print_answer)
+
+
+def _usable(rows: "Iterable[Row | BrokenRow]", asking: "Asking") -> "Iterator[Row | BrokenRow]":
+    """An answer beside --draft is a mistake in the command; a missing question, in its row."""
+    from troth.io.rows import BrokenRow
+
+    for position, row in enumerate(rows, 1):
+        try:
+            if not isinstance(row, BrokenRow):
+                asking.require_usable(row)
+        except InputError as error:
+            if getattr(row, "answer", None) is not None:
+                raise InputError(f"Row {position} has an answer. {error}") from None
+            row = BrokenRow(row.id or "", position, f"row {position}: {error}", row.extra)
+        yield row
+
+
+def _prompt_files(pairs: Sequence[str]) -> dict[str, Path]:
+    files = {}
+    for pair in pairs:
+        name, _, path = pair.partition("=")
+        if not path:
+            raise InputError(f"--prompt takes NAME=FILE, as in plan=plan.txt; it got {pair!r}.")
+        files[name.strip().lower()] = Path(path)
+    return files
+
+
+def _read(path: Path) -> str:
+    return options.read_sources([path])[0].text

@@ -1,0 +1,1 @@
+"""Drafters: each writes a first answer to a question."""

@@ -1,0 +1,1 @@
+"""Revisers: each finds what is wrong in an answer and makes the smallest fix."""
