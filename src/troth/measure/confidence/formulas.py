@@ -53,3 +53,15 @@ def certainty(entropy: float, answers: int) -> float:
 def smoothed(share: float, samples: int) -> float:
     """A share of a few samples as a probability (Jeffreys's estimate): five of five is 0.92."""
     return (share * samples + 0.5) / (samples + 1)
+
+
+def backing(contradiction: float, entailment: float, shared_words: float) -> float:
+    """How far one sample backs one sentence.
+
+    Half is SelfCheckGPT's measure (Manakul et al., arXiv:2303.08896): entailment against
+    contradiction alone. That is noise where the sample is silent on the matter, so the other half
+    credits the remaining probability by the share of the sentence's words that the sample has.
+    """
+    decided = entailment + contradiction
+    published = entailment / decided if decided else 0.5
+    return (published + entailment + (1 - decided) * shared_words) / 2
