@@ -68,6 +68,7 @@ def test_a_users_column_cannot_replace_a_reports(tmp_path):
         ('{"answer": "a"}', "not a report"),
         ('{"verdict": "fine"}', "verdict"),
         ('{"verdict": "supported", "format": 99}', "upgrade"),
+        ('{"verdict": "supported", "trust": 97}', "from 0 to 1"),
         ('{"verdict": "supp', "not valid JSON"),
     ],
 )

@@ -1,5 +1,7 @@
 """What commands that make reports share: progress, output, the summary and the exit status."""
 
+import io
+import os
 import signal
 import sys
 import threading
@@ -11,6 +13,8 @@ from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
+from troth.errors import InputError, SetupError
+
 if TYPE_CHECKING:
     from troth.decide.drift import DriftWatch
     from troth.io.reports import ReportWriter
@@ -19,6 +23,8 @@ if TYPE_CHECKING:
     from troth.protocols import Decider, Row
     from troth.report import Report, Step
     from troth.views.summary import Summary
+
+_READER_LEFT = 141  # what a shell reports for any program piped into `head`
 
 
 @dataclass(frozen=True)
@@ -131,6 +137,8 @@ def deliver(
     from troth.views.progress import progress
     from troth.views.summary import Summary, print_summary
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a narrow locale must not cost the result
     summary = Summary(fail_under=delivery.fail_under)
     drift = _drift_watch(decider)
     quiet = show is not None or (delivery.as_json and sys.stdout.isatty())
@@ -188,9 +196,16 @@ def _conclude(summary: "Summary", delivery: Delivery, *, batch: bool) -> int:
 
 def _print_line(line: str) -> None:
     """JSON Lines are UTF-8 whatever the locale, and a reader gets each line as it is ready."""
-    sys.stdout.flush()
-    sys.stdout.buffer.write(line.encode() + b"\n")
-    sys.stdout.buffer.flush()
+    try:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(line.encode() + b"\n")
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        # Python flushes again as it exits, and would complain a second time.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            raise typer.Exit(_READER_LEFT) from None
+        raise SetupError(f"Cannot write to standard output: {error.strerror}.") from error
 
 
 @contextmanager
@@ -212,7 +227,6 @@ def _writer(output: Path | None) -> "Iterator[ReportWriter | None]":
 
 def _count(path: Path, layout: "Layout") -> int | None:
     """The length of the progress bar, where there is one and the file can be read twice."""
-    from troth.errors import InputError
     from troth.io.tables import read_records
 
     if not sys.stderr.isatty() or str(path) == "-" or not path.is_file():

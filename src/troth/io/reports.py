@@ -127,11 +127,14 @@ def _report(record: Record) -> Report:
         raise ValueError(record.problem)
     if find_column(record.values, "verdict") is None:
         raise ValueError(
-            f"it is not a report, since it has no 'verdict' among {', '.join(record.values)}. "
+            f"it is not a report, since it has no 'verdict' among {list(record.values)[:50]}. "
             "Make reports with `troth check FILE -o reports.jsonl`"
         )
     flat = record.cells or "flagged_text" in record.values
-    return Report.model_validate(unflatten(record) if flat else record.values)
+    report = Report.model_validate(unflatten(record) if flat else record.values)
+    if report.trust is not None and not 0 <= report.trust <= 1:
+        raise ValueError(f"its trust is {report.trust:g}, which is not from 0 to 1")
+    return report
 
 
 def _why(error: ValueError) -> str:
