@@ -90,9 +90,9 @@ class Profile(Stored):
     pipeline: dict[str, Any]
     answers: Rule | None
     abstained: Literal["accept", "review"] = "accept"
-    fields: dict[str, Rule] = {}
+    fields: dict[str, Rule] = Field(default_factory=dict)
     claim_filter: ClaimFilter | None = None
-    reference: dict[str, Reference] = {}
+    reference: dict[str, Reference] = Field(default_factory=dict)
     study: Study | None = Field(default=None, exclude=True, repr=False)
 
     @classmethod
@@ -175,17 +175,14 @@ class Profile(Stored):
             raise InputError("This profile has no claim filter; calibrate with labels for claims.")
         if not report.provenance.get("text", True):
             raise InputError("These reports were written with --no-text, so no claim has words.")
-        claims = [claim for claim in self.decide(report).claims if not self._is_field(claim)]
+        claims = [claim for claim in self.decide(report).claims if claim.path is None]
         return " ".join(claim.text for claim in claims if claim.route == "accept")
 
-    def _is_field(self, claim: Claim) -> bool:
-        return bool(self.fields) and claim.path is not None
-
     def _claim(self, claim: Claim, report: Report) -> Claim:
-        if self._is_field(claim):
-            rule = self.fields.get(field_pattern(claim.path or ""))
+        if self.fields and claim.path is not None:
+            rule = self.fields.get(field_pattern(claim.path))
             return rule.apply(claim, report, ALWAYS) if rule else _routed(claim, "review")
-        if self.claim_filter is not None:
+        if self.claim_filter is not None and claim.path is None:
             return self.claim_filter.apply(claim, report)
         return _routed(claim, Policy().route(claim.verdict, raw_trust(claim)))
 
@@ -209,6 +206,7 @@ def load_decider(
 
 
 def _record_route(report: Report, claims: list[Claim]) -> Route:
+    claims = [claim for claim in claims if claim.path is not None or claim.verdict != "not_a_claim"]
     if is_held(report) or report.verdict == "unchecked" or not claims:
         return "review"
     passed = all(claim.path is not None and claim.route == "accept" for claim in claims)

@@ -77,6 +77,7 @@ class Finding(Figures):
     """What the labels say about whole answers, or about the fields that match `pattern`.
 
     `routes` and `curve` count the certifying rows; `before` and `after` all held-out rows.
+    `at_threshold` bounds the chance that the least trusted accepted row is right (Venn-Abers).
     """
 
     pattern: str | None
@@ -85,6 +86,7 @@ class Finding(Figures):
     confidence: float
     accept: float | None
     reject: float
+    at_threshold: tuple[float, float] | None
     labels_needed: int | None
     signals: list[str]
     calibrator: str
