@@ -1,9 +1,9 @@
 """Keeps replies on disk, so that a second run costs nothing."""
 
+import asyncio
 import hashlib
 import json
 import os
-import uuid
 import weakref
 from collections import Counter
 from dataclasses import asdict, replace
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from troth.errors import InputError, SetupError
+from troth.io.atomic import write_text
 from troth.models.base import Model, Reply, Request, Token
 from troth.protocols import Run
 
@@ -62,7 +63,7 @@ class CachedModel:
             warnings = inner.warnings
             whole = len(replies) == request.n and not inner.held
             if whole and any(reply.problem != "empty" for reply in replies):
-                _write(path, replies, warnings, run)
+                await _write(path, replies, warnings, run)
         for warning in warnings:
             run.warn(warning)
         return replies
@@ -104,12 +105,9 @@ def _tokens(kept: list[dict[str, Any]] | None) -> tuple[Token, ...] | None:
     )
 
 
-def _write(path: Path, replies: list[Reply], warnings: list[str], run: Run) -> None:
+async def _write(path: Path, replies: list[Reply], warnings: list[str], run: Run) -> None:
     entry = {"format": FORMAT, "replies": [asdict(r) for r in replies], "warnings": warnings}
-    draft = path.with_name(f".{uuid.uuid4().hex}")
     try:
-        path.parent.mkdir(exist_ok=True)
-        draft.write_text(json.dumps(entry), encoding="ascii")
-        draft.replace(path)
-    except OSError as error:  # the replies are paid for, so a full disk must not lose them
-        run.warn(f"a reply could not be cached: {error.strerror}")
+        await asyncio.to_thread(write_text, path, json.dumps(entry) + "\n")
+    except SetupError as error:  # the replies are paid for, so a full disk must not lose them
+        run.warn(f"a reply could not be cached: {error}")

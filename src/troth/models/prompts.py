@@ -20,6 +20,7 @@ _MARKER = re.compile(
     r"<(?=<<|[|｜]|/?(?:think|s|(?:start|end)_of_turn)>|</?SYS>)|>(?=>>)|\[(?=/?(?:INST|SYSTEM_PROMPT)\])"
 )
 _OPENER = re.compile(r"[{\[]")
+_BRACKET_OR_STRING = re.compile(r'[\[\]{}]|"(?:[^"\\\n]|\\.)*+"?')
 _FENCED = re.compile(r"```[a-zA-Z]*\s(.*?)```", re.DOTALL)
 _FALSE_STARTS = 200  # each costs a pass over the text, so a reply of brackets must not get more
 
@@ -107,13 +108,22 @@ def find_json(text: str) -> tuple[int, int] | None:
         try:
             position = _DECODER.raw_decode(text, opener.start())[1]
             found.append((opener.start(), position))
-        except json.JSONDecodeError as error:
-            # Skipping what was read keeps a part of broken JSON from passing for the whole.
-            position, misses = max(error.pos, opener.end()), misses + 1
+        except json.JSONDecodeError:
+            position, misses = _after_brackets(text, opener.start()), misses + 1
         except (ValueError, RecursionError):
             return None
     objects = [span for span in found if "{" in text[span[0] : span[1]]]  # rather than a "[1]"
     return (objects or found or [None])[-1]
+
+
+def _after_brackets(text: str, start: int) -> int:
+    """Skipping broken JSON whole keeps a part of it from passing for the reply."""
+    depth = 0
+    for found in _BRACKET_OR_STRING.finditer(text, start):
+        depth += (found[0] in "{[") - (found[0] in "}]")
+        if depth == 0:
+            return found.end()
+    return len(text)
 
 
 def _no_constant(name: str) -> None:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|AUTHORIZATION", re.IGNORECASE)
 # Servers quote a wrong key with its middle starred out, so an exact match is not enough.
 _LOOKS_SECRET = re.compile(
-    r"\bsk-[\w*.-]{4,}|[\w-]*\*{4,}[\w-]*|(?<=Bearer )\S+|(?<=://)[^/\s]+(?=@)"
+    r"\b(?:sk-|eyJ)[\w*.-]{4,}|[\w-]*\*{4,}[\w-]*|(?<=Bearer )\S+|(?<=://)[^/\s]+(?=@)"
 )
 _SHORTEST = 6  # anything shorter is a placeholder, and would match ordinary words
 _MESSAGE_CHARS = 400

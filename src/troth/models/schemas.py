@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from jsonschema.validators import validator_for
 from pydantic import BaseModel
 from referencing import Registry
 from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
 
 from troth import limits
 from troth.errors import InputError, LimitError
@@ -30,7 +32,7 @@ def as_schema(value: object) -> dict[str, Any]:
     schema = _unwrapped(dict(value))
     try:
         limits.require_within(len(json.dumps(schema)), limits.SCHEMA_CHARS, "characters of schema")
-        kind = validator_for(schema, default=Draft202012Validator)
+        kind = _validator(schema)
         kind.check_schema(schema)
     except SchemaError as error:
         place = _pointer(error.absolute_path) or "its top"
@@ -44,22 +46,24 @@ def as_schema(value: object) -> dict[str, Any]:
             f"This is not a JSON schema: it has {', '.join(list(schema)[:5])} at its top. "
             'Write {"type": "object", "properties": {"name": {"type": "string"}}}.'
         )
+    resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
+    for part in _parts(schema):
+        if "$ref" in part:
+            with _references():
+                resolver.lookup(part["$ref"])
     return schema
 
 
 def validate(value: Any, schema: dict[str, Any]) -> list[str]:
     """Every way in which `value` breaks `schema`, as "/path: what is wrong". Empty if it fits."""
     # With an empty registry, a $ref to an address is an error rather than a download.
-    validator = validator_for(schema, default=Draft202012Validator)(schema, registry=Registry())
+    validator = _validator(schema)(schema, registry=Registry())
     try:
-        return [
-            f"{_pointer(error.absolute_path) or '/'}: {error.message}"
-            for error in validator.iter_errors(value)
-        ]
-    except Unresolvable as error:
-        raise InputError(
-            f"The schema refers to {error.ref}, which is not in it. Put that part under $defs."
-        ) from None
+        with _references():
+            return [
+                f"{_pointer(error.absolute_path) or '/'}: {error.message}"
+                for error in validator.iter_errors(value)
+            ]
     except RecursionError:
         return ["/: nested too deeply to check"]
 
@@ -74,12 +78,28 @@ def is_strict(schema: dict[str, Any]) -> bool:
     )
 
 
+def _validator(schema: dict[str, Any]) -> Any:
+    if not isinstance(schema.get("$schema"), str):
+        return Draft202012Validator
+    return validator_for(schema, default=Draft202012Validator)
+
+
+@contextmanager
+def _references() -> Iterator[None]:
+    try:
+        yield
+    except Unresolvable as error:
+        raise InputError(
+            f"The schema refers to {error.ref}, which is not in it. Put that part under $defs."
+        ) from None
+
+
 def _parts(schema: object) -> Iterator[dict[str, Any]]:
     if not isinstance(schema, dict):
         return
     yield schema
     for keyword, inner in schema.items():
-        if keyword in ("properties", "$defs", "definitions"):
+        if keyword in ("properties", "$defs", "definitions") and isinstance(inner, dict):
             inner = list(inner.values())
         elif keyword not in ("items", "prefixItems", "anyOf", "oneOf", "allOf"):
             continue

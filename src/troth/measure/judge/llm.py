@@ -109,7 +109,7 @@ class LLMChecker:
                 f"it: {shelf.withheld}"
             )
         # In English, Troth has set the small talk aside itself, so the judge needs no way out.
-        is_foreign = await asyncio.to_thread(other_language, f"{row.question or ''} {row.answer}")
+        is_foreign = await asyncio.to_thread(other_language, row.answer or "")
         verdicts = list(VERDICTS if is_foreign else TRUST)
         return await asyncio.gather(*(self._one(case, shelf, verdicts, run) for case in cases))
 

@@ -1,11 +1,11 @@
 """Writes a batch of replies at once, each with its own prompt, temperature, seed and limit."""
 
-import os
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from rapidfuzz.distance import Prefix
 
 from troth.models.base import Reply, Token
 from troth.models.hf.network import Network
@@ -103,7 +103,7 @@ def _reply(draft: _Draft, tokenizer: Any) -> Reply:
     tokens, start = [], 0
     for count, (logprob, others) in enumerate(draft.logprobs, 1):
         so_far = spelled(draft.ids[:count])
-        whole = len(os.path.commonprefix([so_far, text]))
+        whole = Prefix.similarity(so_far, text)
         end = min(len(text), whole + (whole < len(so_far)))  # it may stop inside a character
         alternatives = tuple((spelled([other]), value) for other, value in others)
         tokens.append(Token(start, max(start, end), logprob, alternatives))

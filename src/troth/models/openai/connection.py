@@ -49,8 +49,9 @@ class Connection:
 
     async def post(self, body: dict[str, Any]) -> Response:
         rest = {key: value for key, value in body.items() if key not in ("model", "messages")}
+        client = self._client_here()
         create = functools.partial(
-            self._client_here().chat.completions.with_raw_response.create,
+            client.chat.completions.with_raw_response.create,
             model=body["model"],
             messages=body["messages"],
             extra_body=rest,
@@ -61,12 +62,14 @@ class Connection:
             else:
                 raw = await (create() if self._is_async else in_thread(create))
         except openai.APIStatusError as error:
-            return _response(error.response)
+            return _response(error.response, _secrets(client))
         except openai.APIConnectionError as error:
-            return _no_response(error)
+            return _no_response(error, _secrets(client))
         except openai.OpenAIError as error:
-            raise SetupError(f"The OpenAI client failed: {redacted(str(error))}") from None
-        return _response(raw.http_response)
+            raise SetupError(
+                f"The OpenAI client failed: {redacted(str(error), _secrets(client))}"
+            ) from None
+        return _response(raw.http_response, _secrets(client))
 
     def _client_here(self) -> Any:
         if not self._own_pool:
@@ -143,8 +146,8 @@ def _checked(address: str) -> str:
     return address
 
 
-def _response(http: Any) -> Response:
-    secrets, text = _secrets(http.request), http.text
+def _response(http: Any, secrets: tuple[str, ...]) -> Response:
+    text = http.text
     for secret in secrets:
         if len(secret) >= _REAL_KEY_CHARS:
             text = text.replace(secret, "*" * len(secret))
@@ -155,19 +158,18 @@ def _response(http: Any) -> Response:
     return Response(http.status_code, body, http.headers, secrets)
 
 
-def _no_response(error: openai.APIConnectionError) -> Response:
+def _no_response(error: openai.APIConnectionError, secrets: tuple[str, ...]) -> Response:
     kind = type(error.__cause__).__name__
     return Response(
         None,
         str(error.__cause__ or "") or ("timed out" if "Timeout" in kind else error.message),
-        secrets=_secrets(error.request),
+        secrets=secrets,
         connected=kind
         not in ("ConnectError", "ConnectTimeout", "ProxyError", "LocalProtocolError"),
     )
 
 
-def _secrets(request: Any) -> tuple[str, ...]:
-    url = request.url
-    return tuple(
-        secrets_in([*request.headers.items(), *url.params.items(), ("password", url.password)])
-    )
+def _secrets(client: Any) -> tuple[str, ...]:
+    """Read after each call, because a client may fetch a fresh token for it."""
+    held = [*vars(client).items(), *client.default_headers.items(), *client.default_query.items()]
+    return tuple(secrets_in([*held, ("password", client.base_url.password)]))

@@ -1,9 +1,9 @@
 """A model behind any OpenAI-compatible server."""
 
-import asyncio
 import json
 import sys
 import time
+from asyncio import sleep
 from collections.abc import Mapping
 from typing import Any
 
@@ -149,7 +149,7 @@ class OpenAIModel(MeteredModel):
         left = _LONGEST_WAIT if run.deadline is None else run.deadline - time.monotonic()
         if not failure.retryable or attempt >= retries or wait > min(left, _LONGEST_WAIT):
             raise failure.error(self.name, self._connection.address, has_worked=self._has_worked)
-        await asyncio.sleep(wait)
+        await sleep(wait)
 
 
 def _prompt_was_cut(read: int, sent: dict[str, Any]) -> bool:
