@@ -34,6 +34,7 @@ write null or an empty list; never guess."""
 PART_CHARS = 12_000
 _OVERLAP = 300  # so that a fact at the edge of a part is whole in one of the two
 _SMALLEST_PART = 400
+_TEMPERATURE = 0.7  # of the samples
 
 
 class InvalidOutputError(ModelError):
@@ -169,7 +170,9 @@ class Extractor:
 
     async def _samples(self, parts: list[_Part], run: Run) -> tuple[Sample, ...]:
         """The nth sample of the document is the merger of the nth sample of each part."""
-        requests = [replace(part.request, n=self.samples, temperature=1.0) for part in parts]
+        requests = [
+            replace(part.request, n=self.samples, temperature=_TEMPERATURE) for part in parts
+        ]
         try:
             replies = await _all(self.model.generate(request, run) for request in requests)
         except StepError as error:

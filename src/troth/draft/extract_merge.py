@@ -21,7 +21,8 @@ class Conflict(Record):
 
 def part_schema(schema: dict[str, Any]) -> dict[str, Any]:
     """`schema` with null allowed for each field, so that a part need not invent what it lacks."""
-    return {**schema, **_loosened(Shape(schema, schema), ())}
+    shape = Shape(schema, schema)
+    return {**shape.definitions, **_loosened(shape, ())}
 
 
 def _loosened(shape: Shape, within: tuple[int, ...]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
+from troth.errors import InputError
 from troth.models.schemas import validate
 
 PLACEHOLDER = (
@@ -67,9 +68,19 @@ class Shape:
         return [types] if isinstance(types, str) else types
 
     @property
+    def definitions(self) -> dict[str, Any]:
+        """What a part of the schema needs from the root in order to stand alone."""
+        keys = ("$schema", "$defs", "definitions")
+        return {key: self.root[key] for key in keys if key in self.root}
+
+    @property
     def nullable(self) -> bool:
-        shared = {key: self.root[key] for key in ("$defs", "definitions") if key in self.root}
-        return not validate(None, {**shared, "allOf": [self.given]})
+        if self.node.get("type") and len(self._chain) == 1:
+            return "null" in self.types
+        try:
+            return not validate(None, {**self.definitions, "allOf": [self.given]})
+        except InputError:  # it refers to another property, which is not among the definitions
+            return "null" in self.types
 
     @property
     def properties(self) -> dict[str, "Shape"]:

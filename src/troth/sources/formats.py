@@ -35,6 +35,8 @@ def read_html(data: bytes) -> tuple[str, str | None]:
         node.decompose()
     for node in reversed(page.css("pre")):
         node.replace_with(_BLOCK + node.text().replace("\n", _LINE) + _BLOCK)
+    for node in reversed(page.css("td > p:only-child, th > p:only-child")):
+        node.unwrap()
     for selector, before, after in (
         ("td:first-child, th:first-child", "| ", ""),
         ("td, th", "", " | "),

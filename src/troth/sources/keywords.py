@@ -10,13 +10,14 @@ from pathlib import Path
 import tantivy
 from tantivy import Filter, Occur, Query
 
+from troth.io.values import whole_characters
 from troth.protocols import Source
 from troth.sources.documents import Document
 from troth.sources.passages import split_passages
 
 VERSION = 1  # raise it when the fields, the analyser or the passages change
 PASSAGE_CHARS = 1500
-PAIR_WEIGHT = 0.2
+PAIR_WEIGHT = 0.2  # of two query words that stand side by side in the passage too
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"  # searched by character and by pair
 _FUNCTION_WORDS = """
@@ -123,7 +124,7 @@ class KeywordIndex:
         clauses += [
             Query.boost_query(Query.phrase_query(self._schema, "words", [*pair]), PAIR_WEIGHT)
             for pair in dict.fromkeys(pairwise(words))
-            if PAIR_WEIGHT and pair[0] in telling and pair[1] in telling
+            if pair[0] in telling and pair[1] in telling
         ]
         limit = min(limit, self._searcher.num_docs)
         if not clauses or limit < 1:
@@ -136,4 +137,4 @@ class KeywordIndex:
 
 
 def _normal(text: str) -> str:
-    return unicodedata.normalize("NFKC", text)
+    return unicodedata.normalize("NFKC", whole_characters(text))

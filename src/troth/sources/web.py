@@ -6,6 +6,7 @@ Troth fetches no result's page, so nothing in a result can send it to another ad
 import asyncio
 import hashlib
 import json
+import re
 import threading
 import time
 from collections.abc import Sequence
@@ -18,10 +19,13 @@ from pydantic import BaseModel, ValidationError
 
 from troth import limits
 from troth.errors import InputError, SearchError, SetupError, import_extra
+from troth.io.values import whole_characters
 from troth.models.hub import cache_dir
 from troth.protocols import Run, Source
 from troth.sources.load import joined
 
+# At the start of a word these choose another engine, a language or a time-out, or exclude the word.
+_SYNTAX = re.compile(r"(?<!\S)[!:<\\-]+")
 _RESULTS = 10  # one page; asking for the same number each time lets every search share the cache
 
 
@@ -56,7 +60,7 @@ class WebSearch:
         return {"name": "web", "engine": "searxng" if self._url else "ddgs"}
 
     async def search(self, query: str, limit: int, run: Run) -> Sequence[Source]:
-        query = " ".join(query.split())
+        query = " ".join(_SYNTAX.sub("", whole_characters(query)).split())
         if not query:
             return []
         if len(query) > limits.WEB_QUERY_CHARS:
@@ -145,14 +149,12 @@ class WebSearch:
 
 
 def _endpoint(address: str) -> str:
-    parts = None
     with suppress(ValueError):
         parts = urlsplit(address.strip())
-        parts = parts if parts.port != 0 else None  # reading the port checks it
-    if parts is None or parts.scheme not in ("http", "https") or not parts.hostname:
-        raise InputError("The SearXNG address should look like http://localhost:8888.")
-    path = parts.path.rstrip("/").removesuffix("/search") + "/search"
-    return urlunsplit((parts.scheme, parts.netloc, path, "", ""))
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            path = parts.path.rstrip("/").removesuffix("/search") + "/search"
+            return urlunsplit((parts.scheme, parts.netloc, path, "", ""))
+    raise InputError("The SearXNG address should look like http://localhost:8888.")
 
 
 def _passages(results: list[dict[str, Any]], link: str, snippet: str) -> tuple[Source, ...]:
