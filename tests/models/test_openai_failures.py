@@ -141,7 +141,14 @@ def test_a_wrong_set_up_is_tried_once_and_named(mock_openai, fault, cause):
         assert isinstance(outcome, errors.SetupError)
         assert cause in str(outcome)
     assert len(mock_openai.requests) == 1
-    mock_openai.reply = "mended"
+
+
+def test_a_mended_set_up_works_without_a_new_model(mock_openai, monkeypatch):
+    monkeypatch.setattr("troth.models.openai.model._REFUSAL_STANDS", 0)
+    mock_openai.queue = [error(404, "model not found, try pulling it first"), "mended"]
+    model = mock_openai.model()
+    with pytest.raises(errors.SetupError):
+        generate(model)
     assert texts(generate(model)) == ["mended"]
 
 

@@ -54,6 +54,15 @@ def test_llama_cpp_follows_a_schema_and_reports_overflow(llama_server):
         generate(model, "word " * 5000)
 
 
+def test_a_causal_model_is_held_to_a_schema():
+    schema = {**CITY, "properties": {"city": {"enum": ["Paris", "Rome"]}}}
+    replies = generate(load_model(SMOL), FRANCE, n=2, temperature=2, schema=schema, logprobs=True)
+    for reply in replies:
+        assert json.loads(reply.usable_text())["city"] in ("Paris", "Rome")
+        assert "".join(reply.text[t.start : t.end] for t in reply.tokens) == reply.text
+    assert generate(load_model(T5), schema=schema, max_tokens=4)[0].problem is not None
+
+
 def test_an_encoder_decoder_answers():
     prompt = "Translate English to German: The house is big."
     [reply] = generate(load_model(T5), prompt, logprobs=True)

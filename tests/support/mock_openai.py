@@ -113,7 +113,7 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self):
-        with suppress(ConnectionError):  # a client that timed out has gone
+        with suppress(ConnectionError, json.JSONDecodeError):  # the client went away midway
             super().handle()
 
     def do_POST(self):

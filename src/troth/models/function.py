@@ -84,7 +84,7 @@ class FunctionModel(MeteredModel):
                 raise ModelError(f"{self.name} raised {said}") from None
         return [self._as_reply(result)]
 
-    def _as_reply(self, result: object) -> Reply:
+    def _as_reply(self, result: Any) -> Reply:
         if isinstance(result, Reply):
             return result
         if result is None or isinstance(result, str):

@@ -113,7 +113,7 @@ def find_json(text: str) -> tuple[int, int] | None:
         except (ValueError, RecursionError):
             return None
     objects = [span for span in found if "{" in text[span[0] : span[1]]]  # rather than a "[1]"
-    return (objects or found or [None])[-1]
+    return (objects or found)[-1] if found else None
 
 
 def _after_brackets(text: str, start: int) -> int:

@@ -225,7 +225,7 @@ def _with_figures(excerpt: Excerpt) -> str:
 
 
 def _with(claim: Claim, **fields: Any) -> Claim:
-    blank = {"trust": None, "reason": None, "spans": [], "corrections": []}
+    blank: dict[str, Any] = {"trust": None, "reason": None, "spans": [], "corrections": []}
     return claim.model_copy(update={**blank, **fields})
 
 

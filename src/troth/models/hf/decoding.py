@@ -23,6 +23,7 @@ class Job:
     seed: int
     logprobs: bool
     top_logprobs: int
+    matcher: Any = None  # from `Network.matcher`
     outcome: Future[tuple[Reply, int]] = field(default_factory=Future)
 
 
@@ -33,6 +34,7 @@ class _Draft:
         self.logprobs: list[tuple[float, Alternatives]] = []
         self.ended = False
         self._end_ids = end_ids
+        self._matcher = None if job.matcher is None else job.matcher.deep_copy()
         # A generator of its own keeps a sample from depending on what shares its batch.
         self._random = torch.Generator().manual_seed(job.seed)
 
@@ -41,16 +43,25 @@ class _Draft:
         return self.ended or len(self.ids) >= self.job.max_tokens or self.job.outcome.cancelled()
 
     def extend(self, logits: torch.Tensor) -> int:
-        """Chooses the next token. Its log-probability is from before temperature is applied."""
+        """Chooses the next token. Its log-probability is from before temperature and schema."""
+        allowed = logits
+        if self._matcher is not None:
+            bias = torch.frombuffer(
+                bytearray(self._matcher.compute_logit_bias()), dtype=torch.uint8
+            )
+            allowed = logits.masked_fill(bias[: len(logits)] == 0, -torch.inf)
         if self.job.temperature:
-            weights = torch.softmax(logits / self.job.temperature, dim=0)
+            weights = torch.softmax(allowed / self.job.temperature, dim=0)
             chosen = int(torch.multinomial(weights, 1, generator=self._random))
         else:
-            chosen = int(logits.argmax())
+            chosen = int(allowed.argmax())
         self.ended = chosen in self._end_ids
         if not self.ended:
             self.ids.append(chosen)
-        if self.job.logprobs and not self.ended:
+        if self._matcher is not None:
+            self._matcher.consume_token(chosen)
+            self.ended |= self._matcher.is_stopped()
+        if self.job.logprobs and chosen not in self._end_ids:
             scores = torch.log_softmax(logits, dim=0)
             values, ids = scores.topk(min(self.job.top_logprobs, len(scores)))
             others = list(zip(ids.tolist(), values.tolist(), strict=True))

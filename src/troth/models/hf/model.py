@@ -28,7 +28,7 @@ class HFModel(MeteredModel):
     """The causal or encoder-decoder model `name`, from the Hugging Face hub or a folder.
 
     `device` defaults to CUDA where there is one. Up to `batch_size` replies are written at once.
-    A schema is asked for in the prompt and checked afterwards; it is not enforced.
+    A causal model is held to a request's schema; an encoder-decoder is only asked to follow it.
     """
 
     def __init__(
@@ -69,7 +69,9 @@ class HFModel(MeteredModel):
         from troth.models.hf.decoding import Job
 
         network = self._network
-        prompt = network.encode(with_schema_in_prompt(request).messages)
+        matcher = network.matcher(request.schema)
+        asked = with_schema_in_prompt(request) if matcher is None else request
+        prompt = network.encode(asked.messages)
         if not prompt:
             raise ModelError("the prompt is empty")
         if len(prompt) >= network.window:
@@ -87,6 +89,7 @@ class HFModel(MeteredModel):
                 random.SystemRandom().getrandbits(31) if seed is None else seed,
                 request.logprobs or request.top_logprobs > 0,
                 request.top_logprobs,
+                matcher,
             )
             for seed in seeds
         ]

@@ -43,6 +43,29 @@ class Network:
         config = self.module.generation_config
         return (config.temperature or 1.0) if config.do_sample else 0.0
 
+    def matcher(self, schema: dict[str, Any] | None) -> Any:
+        """Tells which tokens keep a reply within `schema`. None where that cannot be enforced."""
+        if schema is None or self._vocabulary is None:
+            return None
+        kind = import_extra("llguidance", "local").LLMatcher
+        # Given free white space, small models write it without end.
+        spacing = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+        grammar = kind.grammar_from_json_schema(schema, {**spacing, "lenient": True})
+        matcher = kind(self._vocabulary, grammar, log_level=0)
+        return None if matcher.is_error() else matcher
+
+    @functools.cached_property
+    def _vocabulary(self) -> Any:
+        if not self.is_causal:  # T5 has no token for a brace
+            return None
+        size = max(self.module.config.get_text_config().vocab_size, len(self.tokenizer))
+        try:
+            return import_extra("llguidance.hf", "local").from_tokenizer(
+                self.tokenizer, size, self.end_ids
+            )
+        except ValueError:  # a kind of tokenizer that it does not know
+            return None
+
     def encode(self, messages: tuple[Message, ...]) -> list[int]:
         if not self.tokenizer.chat_template:
             return self.tokenizer(as_text(messages), verbose=False)["input_ids"]

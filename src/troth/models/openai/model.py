@@ -19,6 +19,7 @@ from troth.models.slots import Slots
 from troth.protocols import Run
 
 _LONGEST_WAIT = 120.0  # seconds; a server that asks for more has closed for now
+_REFUSAL_STANDS = 2.0  # seconds: long enough for a batch to stop, too short to mend the cause
 _SMALLEST_WINDOW = 2048  # tokens
 
 
@@ -58,7 +59,7 @@ class OpenAIModel(MeteredModel):
         self._dialect = Dialect("max_completion_tokens" if is_openai else "max_tokens")
         self._has_worked = False
         self._gate = Slots(1)
-        self._refusals: list[str] = []
+        self._refusal, self._refused_until = "", 0.0
 
     @property
     def identity(self) -> str:
@@ -72,17 +73,16 @@ class OpenAIModel(MeteredModel):
         if self._has_worked:
             return await self._replies(request, run)
         # The first call goes alone, so that a wrong key or address is tried once.
-        refusals = len(self._refusals)
         async with self._gate:
-            if len(self._refusals) > refusals:
-                raise SetupError(self._refusals[-1])
+            if time.monotonic() < self._refused_until:
+                raise SetupError(self._refusal)
             try:
                 return await self._replies(request, run)
             except SetupError as error:
-                self._refusals.append(str(error))
+                self._refusal, self._refused_until = str(error), time.monotonic() + _REFUSAL_STANDS
                 raise
             finally:
-                if len(self._refusals) == refusals:
+                if time.monotonic() >= self._refused_until:
                     self._gate.add(sys.maxsize)
 
     async def _replies(self, request: Request, run: Run) -> list[Reply]:
