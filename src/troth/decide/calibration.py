@@ -158,7 +158,8 @@ def _split(
     )
     advice = "Label a sheet from `troth sample`."
     if not random.any():
-        return split, f"no label was chosen at random. {advice}"
+        said = "says --not-random or the `selection` column"
+        return split, f"no label was chosen at random, {said}. {advice}"
     if _unlike_the_rest(reports, groups, lots, random):
         return split, f"the labelled rows score unlike the rest, so they are not random. {advice}"
     return split, None
@@ -214,13 +215,13 @@ def _claims(
 
 
 def _note_answers(cases: Cases, unscored: Bools, finding: Finding, ledger: Ledger) -> None:
-    for report, lacks in zip(cases.reports, unscored, strict=True):
+    for report, lacks, wrong in zip(cases.reports, unscored, cases.wrong, strict=True):
         if report.verdict == "unchecked":
             ledger.count("labelled but unchecked (never accepted)")
         elif is_held(report):
             ledger.count("labelled but held for a person (never accepted)")
         elif report.verdict == "abstained":
-            ledger.count("labelled abstentions")
+            ledger.count(f"abstentions labelled {'wrong' if wrong else 'right'}")
         elif lacks:
             ledger.count("labelled but lacking a signal (never accepted)")
         elif report.flagged:

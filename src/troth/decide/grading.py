@@ -12,7 +12,8 @@ from troth.io.values import as_text, parse_cell
 Grader = Callable[[str, Any], float]
 
 _NUMBER = r"(?:(?<![\w)])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<!\w)(?=\.\d))(?:\.\d+)?"
-_TOKEN = re.compile(rf"({_NUMBER})|[^\W\d_]+[+#]*|[<>≤≥]|(?<=\d)/(?=\d)")
+_LETTER = r"[^\W\d_]|[\u0300-\u036f\u0900-\u0963\u0970-\u0eff]"  # with accents and vowel signs
+_TOKEN = re.compile(rf"({_NUMBER})|(?:{_LETTER})+[+#]*|[<>≤≥]|(?<=\d)/(?=\d)")
 _BOXED = re.compile(r"\\boxed\{([^{}]*)\}")
 _ITEM_BREAK = re.compile(r"[;\n]|,(?!\d)|(?<!\d),")
 _BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+", re.MULTILINE)

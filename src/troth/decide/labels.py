@@ -159,7 +159,10 @@ def _joined(
         else:
             strays.append(f"{name!r} ({place})")
     if strays and not entries:
-        raise InputError(f"No label has the id of a report or claim; the first is {strays[0]}.")
+        raise InputError(
+            f"No label matches a report; the first is {strays[0]}. Labels are joined on `id`, and "
+            "on `path` or `claim` where they have such a column."
+        )
     if strays:
         ledger.count("labels that match no report or claim", len(strays))
         ledger.notes.append(f"The first label that matches no report or claim is {strays[0]}.")

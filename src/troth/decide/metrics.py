@@ -23,10 +23,6 @@ def ece(scores: Floats, grades: Floats) -> float:
     return _gap(bin_of(scores), grades - scores) / len(scores)
 
 
-def brier(scores: Floats, right: Floats) -> float:
-    return float(np.mean((scores - right) ** 2))
-
-
 def auroc(scores: Floats, right: Floats) -> float:
     """The chance that a right answer outscores a wrong one, with ties as half; NaN if one kind."""
     return _auroc(np.unique(scores, return_inverse=True)[1], right, np.ones(len(right)))

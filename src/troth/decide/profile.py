@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from troth import limits
 from troth.decide.matching import difference
@@ -76,6 +76,12 @@ class Reference(Stored):
     edges: list[float]
     below: list[float]
     rows: int = Field(gt=0)
+
+    @model_validator(mode="after")
+    def _paired(self) -> Self:
+        if not 0 < len(self.edges) == len(self.below):
+            raise ValueError("each edge needs one share")
+        return self
 
 
 class Profile(Stored):

@@ -88,13 +88,13 @@ def _parts(study: "Study") -> Iterator[RenderableType]:
 def _fate(finding: "Finding") -> str:
     if finding.accept is None:
         return finding.summary.rpartition(" error: ")[2]
-    return f"at trust {finding.accept:.3f} or more"
+    return f"at trust {finding.accept:g} or more"
 
 
 def _finding(finding: "Finding") -> Iterator[RenderableType]:
     limits = {
-        "accept": "none" if finding.accept is None else f"{finding.accept:.3f} or more",
-        "reject": f"under {finding.reject:.3f}",
+        "accept": "none" if finding.accept is None else f"{finding.accept:g} or more",
+        "reject": f"under {finding.reject:g}",
     }
     routes = [
         (name, limits.get(name, ""), f"{tally.rows:,}", f"{tally.wrong:,}")

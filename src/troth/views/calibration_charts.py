@@ -54,11 +54,11 @@ def error_curve(finding: "Finding") -> Markup:
     axes.axhline(finding.max_error, linestyle="--", color=_MUTED, linewidth=1.2, label=bound)
     if finding.accept is not None:
         axes.axvspan(0, finding.share_accepted, color=_GOOD, alpha=0.1, linewidth=0)
-        label = f"Accept at trust {finding.accept:.3f} or more"
+        label = f"Accept at trust {finding.accept:g} or more"
         axes.axvline(finding.share_accepted, color=_GOOD, label=label)
     if rejected := finding.routes["reject"].rows / finding.certifying_rows:
         axes.axvspan(1 - rejected, 1, color=_BAD, alpha=0.1, linewidth=0)
-        axes.axvline(1 - rejected, color=_BAD, label=f"Reject under {finding.reject:.3f}")
+        axes.axvline(1 - rejected, color=_BAD, label=f"Reject under {finding.reject:g}")
     highest = min(1.15 * max(*errors, 1.5 * finding.max_error), 1)
     axes.set(xlim=(0, 1), ylim=(0, highest), ylabel="Wrong among the accepted")
     axes.set_xlabel("Share accepted, most trusted first")
