@@ -104,7 +104,7 @@ def test_a_long_document_is_read_in_parts_and_merged():
     document = PADDING.join([*NOTE.replace(". ", ".|").split("|"), "She is allergic to latex."])
     report = extract(by_part, document, part_chars=500, samples=2)
     assert json.loads(report.answer) == RIGHT | {"allergies": ["penicillin", "latex"]}
-    assert report.steps[-1].parts > 3
+    assert sum(step.kind == "extract_part" for step in report.steps) > 3
     assert field(report, "/age").signals["consistency"] == 1
 
 

@@ -42,6 +42,8 @@ def test_an_empty_value_is_wrong_if_the_note_gives_one(empty):
         ({"allergies": []}, "ALLERGIES: NKDA", "supported"),
         ({"allergies": []}, "Allergies:\n- None", "supported"),
         ({"allergies": []}, "Allergies:\n- penicillin", "contradicted"),
+        ({"allergies": []}, "ALLERGIES\nPenicillin\n\nPLAN\nRest", "contradicted"),
+        ({"allergies": []}, "Allergies\nNone known.\nPlan\nRest.", "supported"),
         ({"allergies": []}, "No allergies except penicillin.", "contradicted"),
         ({"allergies": []}, "No fever, but allergic to latex.", "contradicted"),
         ({"allergies": []}, '{"allergies": ["latex"]}', "contradicted"),

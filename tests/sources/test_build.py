@@ -162,6 +162,14 @@ def test_a_rebuild_removes_every_trace_of_a_deleted_file(docs, folder):
     assert not any(b"flood" in path.read_bytes() for path in folder.rglob("*") if path.is_file())
 
 
+def test_a_read_only_corpus_is_searched_without_writing_to_it(folder, monkeypatch):
+    for lock in list(folder.rglob("*.lock")):
+        lock.unlink()
+    monkeypatch.setattr(os, "access", lambda *_: False)  # permissions do not bind root
+    assert texts(folder, "tower") == ["The tower opened in 1889."]
+    assert not list(folder.rglob("*.lock"))
+
+
 def test_a_later_format_is_refused_and_left_alone(docs, folder):
     manifest = json.loads((folder / "corpus.json").read_text())
     (folder / "corpus.json").write_text(json.dumps(manifest | {"format": 99}))

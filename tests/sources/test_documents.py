@@ -23,7 +23,7 @@ def test_text_reads_the_same_however_it_was_saved(tmp_path, encoding):
     ("name", "content", "cause"),
     [
         ("a.txt", "Café open".encode("cp1252"), "not UTF-8"),
-        ("a.txt", b"some\0thing", "not text"),
+        ("a.txt", b"binary\0\0\0data", "not text"),
         ("a.md", " \n", "no text"),
         ("a.pdf", "plain words", "not a PDF"),
         ("a.pdf", pdf(None), "OCR"),

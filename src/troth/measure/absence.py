@@ -4,6 +4,7 @@ A checker of claims has no words to check in such a field. Here the field's name
 in the schema say what to look for, and the sources are searched for a sentence that gives it.
 """
 
+import asyncio
 import json
 import re
 from collections.abc import Sequence
@@ -11,14 +12,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from troth.errors import StepError
-from troth.measure.absence_readers import DOUBT, SURE, Finding, Reader, Sentence, find_value
+from troth.measure.absence_readers import (
+    DOUBT,
+    SURE,
+    Finding,
+    Reader,
+    find_value,
+    read_sentences,
+)
 from troth.measure.fields import EmptyField, Shape, empty_fields
 from troth.models.base import Model
 from troth.protocols import Measurement, Measurer, Row, Run
 from troth.report import Claim, ClaimVerdict, Span, verdict_of
 from troth.text.jsontext import json_fields
 from troth.text.language import other_language
-from troth.text.statements import read_statements
 from troth.text.words import name_words
 
 _SILENCE_IS_FALSE = re.compile(r"(?i)\b(?:mention|state[sd]|says|ask|request|report|otherwise)")
@@ -53,7 +60,7 @@ class AbsenceChecker:
         if result.verdict == "unchecked" and not result.claims:
             return result
 
-        sentences = [Sentence(s, one) for s in row.sources for one in read_statements(s.text)]
+        sentences = await asyncio.to_thread(list, read_sentences(row.sources))
         foreign = isinstance(self.reader, str) and other_language(
             max((source.text for source in row.sources), key=len)
         )

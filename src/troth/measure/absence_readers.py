@@ -2,8 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from troth.errors import ModelError
@@ -14,7 +14,7 @@ from troth.models.prompts import FENCE_RULE, chat, fence, fill, read_json
 from troth.models.schemas import validate
 from troth.protocols import Run, Source
 from troth.report import Evidence
-from troth.text.statements import Statement
+from troth.text.statements import Statement, read_statements
 from troth.text.words import is_negation, name_words, word_keys
 
 Reader = Literal["entailment", "words"] | Model
@@ -39,6 +39,7 @@ _REPLY = {
 SURE, DOUBT = 0.8, 0.4  # chances that a value is given: contradicted, and unsupported
 _READ_CLOSELY = 40  # sentences a field that the entailment model reads
 _PROMPT_CHARS = 8_000
+_LABEL = re.compile(r"[A-Z][A-Za-z/]*(?: [A-Za-z/]+){0,2}")
 _CONDITION = re.compile(r"(?i)^(?:whether(?: or not)?|(?:set to )?true (?:if|when)|if)\s+")
 
 
@@ -63,6 +64,15 @@ class Finding:
     chance: float  # that the sources give a value
     giving: Sentence | None = None
     denying: Sentence | None = None
+
+
+def read_sentences(sources: Sequence[Source]) -> Iterator[Sentence]:
+    """Forms put a label on one line and its value on the next, often with no colon."""
+    for source in sources:
+        label = ""
+        for statement in read_statements(source.text):
+            yield Sentence(source, replace(statement, topic=statement.topic or label))
+            label = statement.text if _LABEL.fullmatch(statement.text) else ""
 
 
 async def find_value(

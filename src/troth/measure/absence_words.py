@@ -33,8 +33,8 @@ _LOOKS = {
     key_of("website"): re.compile(r"https?://|\bwww\."),
 }
 _DENIED_AFTER = re.compile(
-    rf"(?i)[\w ]{{0,20}}?(?:[:=|–—-]|\bis|\bare)[\s*]*(?:(?:{PLACEHOLDER}|no|never|denie[sd]|"
-    r"negative|absent|free|false|nk\w\w?)\b)"
+    rf"(?i)[\w ]{{0,20}}?(?:[:=|–—-]|\bis|\bare)[\s*•-]*(?:(?:{PLACEHOLDER}|no|never|denie[sd]|"
+    r"negative|unremarkable|non-?contributory|absent|free|false|nk\w\w?)\b)"
 )
 _DENIED_BEFORE = re.compile(r"(?i)\b(?:negative for|free of|absence of)\b[\w ,]{0,40}$")
 _EXCEPTION = re.compile(r"(?i)\b(?:except|other than|apart from|aside from|besides)\b")

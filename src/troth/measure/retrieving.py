@@ -121,7 +121,13 @@ def _with_failures(result: Measurement, failures: list[tuple[Piece, SearchError]
         if claim.verdict != "unsupported" or (error := next(errors, None)) is None:
             return claim
         reason = f"the search failed: {error}"
-        unknown = {"trust": None, "spans": [], "evidence": [], "corrections": [], "signals": {}}
+        unknown: dict[str, Any] = {
+            "trust": None,
+            "spans": [],
+            "evidence": [],
+            "corrections": [],
+            "signals": {},
+        }
         return claim.model_copy(update={"verdict": "unchecked", "reason": reason, **unknown})
 
     claims = [judged(claim) for claim in result.claims]

@@ -54,7 +54,7 @@ class Document:
 
     def place(self, page: int | None = None) -> str:
         """How evidence cites it: "manual.pdf, page 3", or "faq.csv, returns"."""
-        return ", ".join(filter(None, (self.file, self.id, page and f"page {page}")))
+        return ", ".join(filter(None, (self.file, self.id, f"page {page}" if page else "")))
 
     def uri(self, page: int | None = None) -> str:
         anchor = f"#page={page}" if page else f"#{quote(self.id)}" if self.id else ""
@@ -180,7 +180,7 @@ def _whole(path: Path, name: str) -> Document:
         else:
             data = path.read_bytes()
             text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
-    if "\0" in text:
+    if text.count("\0") > 1 + len(text) // 100:  # an export may leave a stray one
         raise InputError("it is not text")
     if not text.strip():
         raise InputError("it has no text")

@@ -4,8 +4,10 @@ import os
 import shutil
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import tantivy
 from tantivy import Filter, Occur, Query
@@ -104,14 +106,28 @@ def _share(source: str, target: str) -> None:
         shutil.copyfile(source, target)
 
 
+@contextmanager
+def _lockable(folder: Path) -> Iterator[Path]:
+    """Tantivy writes a lock file even to read, so a read-only index is opened through links."""
+    if os.access(folder, os.W_OK):
+        yield folder
+        return
+    with TemporaryDirectory() as links:
+        for path in folder.resolve().glob("*"):
+            if path.suffix != ".lock":
+                Path(links, path.name).symlink_to(path)
+        yield Path(links)
+
+
 class KeywordIndex:
     """An open index. It keeps its files mapped, so it outlives a later build."""
 
     def __init__(self, folder: Path) -> None:
-        index = tantivy.Index.open(str(folder))
-        index.config_reader("manual")
-        self._schema = index.schema
-        self._searcher = index.searcher()
+        with _lockable(folder) as place:
+            index = tantivy.Index.open(str(place))
+            index.config_reader("manual")
+            self._schema = index.schema
+            self._searcher = index.searcher()
         self._analyzer = _analyzer()
         self._function_words = frozenset(self._analyzer.analyze(_FUNCTION_WORDS))
 
