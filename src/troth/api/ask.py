@@ -55,6 +55,7 @@ def ask(
     passages: int = PASSAGES,
     checker: CheckerSpec = "full",
     signals: str | Sequence[str] | None = None,
+    samples: int = 5,
     profile: str | PathLike[str] | Decider | None = None,
     max_tokens: int | None = None,
     max_calls: int | None = None,
@@ -84,6 +85,7 @@ def ask(
         passages: How many passages a search puts into a prompt.
         checker: As in `troth.check`.
         signals: Confidence signals to measure too, as in `troth.score`.
+        samples: How many other answers to draw, for the signals that compare them.
         profile: A profile from `troth.calibrate`, its file, or a `Decider`.
         max_tokens: A cap on the length of each reply.
         max_calls: A cap on the number of model calls.
@@ -113,6 +115,7 @@ async def aask(
     passages: int = PASSAGES,
     checker: CheckerSpec = "full",
     signals: str | Sequence[str] | None = None,
+    samples: int = 5,
     profile: str | PathLike[str] | Decider | None = None,
     max_tokens: int | None = None,
     max_calls: int | None = None,
@@ -137,6 +140,7 @@ async def aask(
         passages=passages,
         checker=checker,
         signals=signals,
+        samples=samples,
         profile=profile,
         max_tokens=max_tokens,
     )
@@ -160,6 +164,7 @@ class Asking:
     passages: int = PASSAGES
     checker: CheckerSpec = "full"
     signals: str | Sequence[str] | None = None
+    samples: int = 5
     profile: str | PathLike[str] | Decider | None = None
     max_tokens: int | None = None
 
@@ -190,7 +195,8 @@ class Asking:
         if self.signals:
             from troth.measure.confidence import Confidence
 
-            measurers = [_WithEvidence(checker, library), Confidence(model, self.signals)]
+            confidence = Confidence(model, self.signals, self.samples, max_tokens=self.max_tokens)
+            measurers = [_WithEvidence(checker, library), confidence]
         revisers = self._revisers(model, library, checker, protection)
         pipeline = Pipeline(measurers, self._drafter(model, library), revisers)
         decider = load_decider(self.profile, pipeline.describe())

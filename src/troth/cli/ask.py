@@ -1,6 +1,7 @@
 """`troth ask`: draft an answer, revise it, measure it and decide."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
     from troth.api.ask import Asking
     from troth.io.rows import BrokenRow
     from troth.protocols import Row
+
+
+_LOOK_AHEAD = 100  # rows that may be unusable before the whole file is taken to be
 
 
 def _flag(metavar: str, text: str, *names: str) -> Any:
@@ -70,9 +74,11 @@ def command(
         list[str] | None, _flag("NAME=FILE", "Replace one of the prompts. Repeat for more.")
     ] = None,
     checker: Annotated[str, _flag("NAME", "As in `troth check`. Default: full.")] = "full",
-    signals: Annotated[
-        str | None, _flag("NAMES", "Confidence signals to measure too, as in `troth score`.")
+    signal: Annotated[
+        list[str] | None,
+        _flag("NAME", "A confidence signal to measure too, as in `troth score`. Repeat for more."),
     ] = None,
+    samples: Annotated[int | None, _flag("N", "Samples to draw for --signal. Default: 5.")] = None,
     profile: options.ProfileFile = None,
     output: options.Output = None,
     as_json: options.AsJson = False,
@@ -110,7 +116,9 @@ def command(
         raise InputError(f"--verify-with {verify_with} needs --source, --index or --web.")
     if verify_with != "agent" and (max_searches, search_seconds) != (None, None):
         raise InputError("--max-searches and --search-seconds go with --verify-with agent.")
-    chain: dict[str, Any] = {
+    if samples is not None and not signal:
+        raise InputError("--samples goes with --signal NAME.")
+    given: dict[str, Any] = {
         "variant": cove,
         "plan": plan,
         "verify_with": verify_with,
@@ -118,12 +126,11 @@ def command(
         "max_searches": max_searches,
         "search_seconds": search_seconds,
     }
-    chain = {name: value for name, value in chain.items() if value is not None}
+    given = {name: value for name, value in given.items() if value is not None}
     prompt_files = _prompt_files(prompt or ())
     inputs = [file, profile, *(source or ()), *prompt_files.values()]
     delivery = Delivery(output, as_json, no_text, fail_under, inputs)
-    needs = ["question" if model or draft else "answer"]
-    layout = options.build_layout(column, source, source_roles, required=needs)
+    layout = options.build_layout(column, source, source_roles, required=())
     writer = model_options.build_model(
         model, base_url=base_url, cache=cache, concurrency=concurrency, timeout=timeout
     )
@@ -133,17 +140,18 @@ def command(
         system=system,
         draft=draft,
         revise=revise or None,
-        cove=CoveOptions(**chain) if chain else None,
+        cove=CoveOptions(**given) if given else None,
         protect=protect or (),
         prompts={name: _read(path) for name, path in prompt_files.items()},
         passages=passages,
         checker=checker,
-        signals=signals,
+        signals=signal,
+        samples=5 if samples is None else samples,
         profile=profile,
         max_tokens=max_tokens,
     )
     if file is not None:
-        rows = _usable(read_rows(file, layout), asking)
+        rows = _checked_head(_usable(read_rows(file, layout), asking), file)
         at_once = model_options.rows_at_once(writer)
         run_rows(asking.pipeline(), rows, delivery, concurrency=at_once, max_calls=max_calls)
     row = Row(answer and as_text(answer), layout.sources, as_text(question) or None)
@@ -165,6 +173,19 @@ def _usable(rows: "Iterable[Row | BrokenRow]", asking: "Asking") -> "Iterator[Ro
                 raise InputError(f"Row {position} has an answer. {error}") from None
             row = BrokenRow(row.id or "", position, f"row {position}: {error}", row.extra)
         yield row
+
+
+def _checked_head(rows: "Iterator[Row | BrokenRow]", file: Path) -> "Iterator[Row | BrokenRow]":
+    from troth.io.rows import BrokenRow
+
+    broken: list[BrokenRow] = []
+    for row in islice(rows, _LOOK_AHEAD):
+        if not isinstance(row, BrokenRow):
+            return chain(broken, [row], rows)
+        broken.append(row)
+    unused = ", ".join(map(repr, list(broken[0].extra)[:50]))
+    hint = f" Its other columns: {unused}. Name one with --column question=NAME." if unused else ""
+    raise InputError(f"Nothing in {file} can be asked: {broken[0].reason}{hint}")
 
 
 def _prompt_files(pairs: Sequence[str]) -> dict[str, Path]:

@@ -4,6 +4,7 @@ import weakref
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from troth.errors import StepError
 from troth.protocols import Measurement, Measurer, Reviser, Row, Run
 from troth.revise.protect import Protection, leave_for_review
 from troth.revise.steps import Revision
@@ -34,8 +35,8 @@ class Guarded:
         if lost := self.protection.lost(before, after):
             step.reason = "it changes protected text"
         else:
-            old = await self.checker.measure(draft, run)
-            new = await self.checker.measure(revised, run)
+            old = await checked(self.checker, draft, run)
+            new = await checked(self.checker, revised, run)
             step.trust_before, step.trust_after = old.trust, new.trust
             step.reason = why_worse(old, new)
         step.kept = step.reason is None
@@ -46,6 +47,14 @@ class Guarded:
             return revised
         run.warn(f"the revision by {method} was not used: {step.reason}")
         return draft
+
+
+async def checked(checker: Measurer, row: Row, run: Run) -> Measurement:
+    """A check that failed is no ground for any edit, so it ends the revision."""
+    found = await checker.measure(row, run)
+    if (found.code or "").startswith("failed."):
+        raise StepError(f"checking failed: {found.reason}")
+    return found
 
 
 def why_worse(old: Measurement, new: Measurement) -> str | None:

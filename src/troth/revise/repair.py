@@ -16,8 +16,9 @@ from rapidfuzz.distance import LCSseq
 from troth.errors import StepError
 from troth.models.fewshot import Prompt, Prompter, Prompts, with_replacements
 from troth.models.load import ModelSpec, load_model
-from troth.protocols import Measurement, Measurer, Row, Run
+from troth.protocols import Measurer, Row, Run
 from troth.report import Claim
+from troth.revise.guard import checked
 from troth.revise.protect import Protection, leave_for_review
 from troth.revise.steps import Edit
 from troth.revise.surgery import Place, Surgery
@@ -75,7 +76,7 @@ class Repair:
         return {"name": "repair"} | (self._prompter.describe() if self._prompter else {})
 
     async def revise(self, row: Row, run: Run) -> Row:
-        found = await self._check(row, run)
+        found = await checked(self._checker, row, run)
         flagged = [claim for claim in found.claims if claim.flagged]
         if not flagged:
             if found.verdict == "unchecked" and not found.claims:
@@ -104,12 +105,6 @@ class Repair:
             answer = f"{DONT_KNOW} {answer}" if self._protection.matches(answer) else DONT_KNOW
         return replace(row, answer=answer)
 
-    async def _check(self, row: Row, run: Run) -> Measurement:
-        found = await self._checker.measure(row, run)
-        if (found.code or "").startswith("failed."):
-            raise StepError(f"checking failed: {found.reason}")
-        return found
-
     async def _passing(
         self,
         action: Literal["corrected", "rewritten"],
@@ -122,7 +117,7 @@ class Repair:
         if not candidates:
             return {}
         text, moved = Surgery(row.answer or "").replaced(candidates)
-        claims = (await self._check(replace(row, answer=text), run)).claims
+        claims = (await checked(self._checker, replace(row, answer=text), run)).claims
         claims = sorted((one for one in claims if one.verdict != "not_a_claim"), key=_place)
         starts, ends = [one.start for one in claims], [one.end for one in claims]
         edits = {}

@@ -23,7 +23,7 @@ class Search(Step):
 
     kind: str = "search"
     query: str
-    sources: list[str]
+    found: list[str]
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Finder:
         self.sources = row.sources
         self._library, self._run = library, run
         # What an earlier stage retrieved suited its own query, so it is not shown again unasked.
-        found = {name for step in run.steps if isinstance(step, Search) for name in step.sources}
+        found = {name for step in run.steps for name in getattr(step, "found", ())}
         self._own = tuple(one for one in row.sources if one.id not in found and one.text.strip())
         self._ranker: asyncio.Task[Callable[[str], Sequence[Source]]] | None = None
 
@@ -65,7 +65,7 @@ class Finder:
         self.sources = joined(self.sources, found)
         by_text = {one.text: one for one in self.sources}
         hits = [by_text[one.text] for one in found]
-        self._run.record(Search(query=query, sources=[one.id for one in hits]))
+        self._run.record(Search(query=query, found=[one.id for one in hits]))
         return (*own, *(one for one in hits if one not in own))
 
     async def _from_own(self, query: str) -> tuple[Source, ...]:

@@ -33,8 +33,12 @@ def describe_step(step: Step) -> tuple[str, list[Text]]:
     """A label and some lines. A kind that is not known here shows its fields."""
     fields = step.model_dump()
     match fields:
-        case {"kind": "search", "query": query, "sources": found}:
+        case {"kind": "search", "query": query, "found": found}:
             return "search", [_line(query), _line("; ".join(found) or "nothing found", "dim")]
+        case {"kind": "lookup", "query": query, "error": error}:
+            return "check", [_line(query, "dim"), *([_line(error, "yellow")] if error else [])]
+        case {"kind": "samples", "texts": texts}:
+            return "sample", [_line(text, "dim") for text in texts]
         case {"kind": "draft", "text": text}:
             return "draft", [_line(text)]
         case {"kind": "plan", "questions": questions, "skipped": skipped}:
