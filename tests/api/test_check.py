@@ -83,7 +83,7 @@ def test_bad_arguments_are_refused():
 
 def test_a_fast_check_loads_no_heavy_library():
     heavy = {"torch", "polars", "openai", "jinja2", "onnxruntime", "matplotlib", "sklearn"}
-    code = "import sys, troth; troth.check('It is 5.', 'It is 6.', checker='fast'); print(*sys.modules)"
+    code = "import sys, troth; troth.check('Up 5.', 'Up 6.', checker='fast'); print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )

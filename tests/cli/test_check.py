@@ -4,10 +4,12 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+from tests.support.mock_openai import MockOpenAI
 from troth.io.reports import read_reports
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "answers.jsonl"
@@ -119,6 +121,28 @@ def test_an_index_stands_in_for_the_sources_column(cli, check):
     assert cli("index", "tower.txt", "-o", "corpus").status == 0
     ran = check(table({"answer": WRONG["answer"]}), "--index", "corpus", "--json")
     assert printed(ran)[0]["verdict"] == "contradicted"
+
+
+def test_a_model_judges_within_the_cap_on_calls(cli, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "mock-key")
+    ruling = {"evidence": [1], "reason": "1889", "verdict": "contradicted", "wrong_words": "1898"}
+    with MockOpenAI(json.dumps(ruling)) as server:
+        model = ["--model", "mock", "--base-url", server.url, "--max-calls", 1]
+        ran = cli("check", table(WRONG, WRONG), "--checker", "llm", *model, "--json")
+    assert sorted(report["verdict"] for report in printed(ran)) == ["contradicted", "unchecked"]
+    assert (ran.status, len(server.requests)) == (3, 1)
+
+
+def test_a_terminal_gets_a_progress_bar_of_the_right_length():
+    screen, terminal = os.openpty()
+    settings = {"stdout": subprocess.DEVNULL, "stderr": terminal}
+    shown = b""
+    with subprocess.Popen([*PROGRAM, EXAMPLES], env={**os.environ, "TERM": "xterm"}, **settings):
+        os.close(terminal)
+        with suppress(OSError), open(screen, "rb", buffering=0) as output:
+            while part := output.read(4096):
+                shown += part
+    assert b"12/12" in shown
 
 
 def test_a_profile_routes_and_notices_drift(cli, check):

@@ -29,7 +29,11 @@ def flatten(report: Report, *, sources: bool = True) -> dict[str, Any]:
     """What people read comes first, then signals and the user's own columns, then the rest."""
     whole = report.model_dump(mode="json", serialize_as_any=True)
     flagged = [claim for claim in report.claims if claim.flagged]
-    words = [report.answer[s.start : s.end] for c in flagged for s in c.spans or [c]]
+    words = [
+        text
+        for claim in flagged
+        for text in [report.answer[span.start : span.end] for span in claim.spans] or [claim.text]
+    ]
     whole["flagged_text"] = " | ".join(words) if report.provenance.get("text", True) else ""
     whole["flagged_reasons"] = " | ".join(claim.reason for claim in flagged if claim.reason)
     row = {name: whole[name] for name in FIRST}

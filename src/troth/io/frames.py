@@ -1,9 +1,12 @@
 """Reads Parquet and Excel. Their libraries load only when such a file is opened."""
 
 from collections.abc import Collection, Iterator
+from io import BytesIO
 from itertools import count, islice
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
+from troth import limits
 from troth.errors import InputError
 from troth.io.grid import count_expected, grid_records
 from troth.io.records import Record
@@ -27,7 +30,7 @@ def parquet_records(source: str | bytes) -> Iterator[Record]:
         raise InputError(f"it cannot be read as Parquet ({error})") from None
 
 
-def excel_records(source: str | bytes, expect: Collection[str]) -> Iterator[Record]:
+def excel_records(source: bytes, expect: Collection[str]) -> Iterator[Record]:
     """The first sheet that has the most expected columns, with every cell as text."""
     import fastexcel
 
@@ -36,13 +39,16 @@ def excel_records(source: str | bytes, expect: Collection[str]) -> Iterator[Reco
         return max((count_expected(row, expect) for row in head), default=0), not sheet.is_empty()
 
     try:
+        if source.startswith(b"PK"):
+            unpacked = sum(part.file_size for part in ZipFile(BytesIO(source)).infolist())
+            limits.require_within(unpacked, limits.TABLE_BYTES, "bytes in the unpacked workbook")
         book = fastexcel.read_excel(source)
         sheets = (
             book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
             for name in book.sheet_names
         )
         sheet = max(sheets, key=fit)
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, BadZipFile) as error:
         raise InputError(
             f"it cannot be read as a workbook ({str(error).splitlines()[0]})"
         ) from None

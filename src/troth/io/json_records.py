@@ -86,8 +86,8 @@ def _rows(document: Any) -> list[Any]:
         return [document] if _is_chat(document) else document
     if not isinstance(document, dict):
         return [document]
-    if _all(names := document.get("columns"), str) and _all(document.get("data"), list):
-        return [dict(zip(names, row, strict=False)) for row in document["data"]]
+    if _all(document.get("columns"), str) and _all(document.get("data"), list):
+        return [dict(zip(document["columns"], row, strict=False)) for row in document["data"]]
     for name, inner in document.items():
         if column_key(name) in _WRAPPERS and _all(inner, dict) and "answer" not in document:
             return inner

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from troth.report import Claim, Report
+from troth.report import Claim, Report, Span
 from troth.views.wording import has_text
 
 
@@ -54,7 +54,7 @@ def _pieces(report: Report, claims: Iterable[Claim], start: int, end: int) -> li
         (span.start, span.end, tone)
         for claim in claims
         if (tone := tone_of(claim)) and has_text(report)
-        for span in claim.spans or [claim]
+        for span in claim.spans or [Span(start=claim.start, end=claim.end)]
     )
     pieces, at = [], start
     for mark_start, mark_end, tone in marks:
