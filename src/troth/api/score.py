@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import partial
 from os import PathLike
 from typing import Any
@@ -14,12 +13,13 @@ from troth.io.chat import as_messages, reply_text
 from troth.io.rows import as_samples
 from troth.io.sources import as_sources
 from troth.io.values import as_text, plain
-from troth.measure.checkers import CheckerSpec, load_checker
+from troth.measure.checkers import CheckerSpec
 from troth.measure.confidence import Confidence
 from troth.measure.confidence.agreement import Compare
+from troth.measure.confidence.sourced import WhereSourced
 from troth.models.load import ModelSpec, load_model
 from troth.pipeline import Pipeline
-from troth.protocols import Budget, Decider, Measurement, Measurer, Message, Row, Run
+from troth.protocols import Budget, Decider, Measurer, Message, Row, Run
 from troth.report import Report
 
 Profile = str | PathLike[str] | Decider | None
@@ -133,23 +133,8 @@ def scoring(
         Confidence(loaded, signals, 5 if samples is None else samples, **options)
     ]
     if checker is not None and checker != "none":
-        measurers.insert(0, _WhereSourced(load_checker(checker, loaded)))
+        measurers.insert(0, WhereSourced(checker, loaded))
     return Pipeline(measurers, decide=load_decider(profile, Pipeline(measurers).describe()))
-
-
-@dataclass(frozen=True)
-class _WhereSourced:
-    """Here a row without sources is an ordinary row, not an unchecked one."""
-
-    checker: Measurer
-
-    def describe(self) -> dict[str, Any]:
-        return self.checker.describe()
-
-    async def measure(self, row: Row, run: Run) -> Measurement:
-        if not any(source.text.strip() for source in row.sources):
-            return Measurement("scored")
-        return await self.checker.measure(row, run)
 
 
 def _recorded(samples: object) -> list[Any]:

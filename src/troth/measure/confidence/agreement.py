@@ -94,12 +94,10 @@ class Comparer:
             return float(one.letter == other.letter)
         if one.declines or other.declines:
             return float(one.declines == other.declines)
-        if one.quantity and other.quantity:
-            if not same_quantity(one.quantity, other.quantity):
-                return 0.0
-            if one.firm or other.firm:
-                return float(one.noun <= other.noun or other.noun <= one.noun)
-        if one.key == other.key or (one.items and one.items == other.items):
+        if one.quantity and other.quantity and (one.firm or other.firm):
+            alike = one.noun <= other.noun or other.noun <= one.noun
+            return float(alike and same_quantity(one.quantity, other.quantity))
+        if "".join(one.key) == "".join(other.key) or (one.items and one.items == other.items):
             return 1.0
         if one.listed or other.listed:
             if shared := _overlap(one.items or {one.key}, other.items or {other.key}):
@@ -108,7 +106,8 @@ class Comparer:
                 return 0.0
         if one.firm or other.firm or len(one.key) == len(other.key) == 1:
             return 0.0
-        if _is_letter(one) or _is_letter(other):
+        polar = one.polar is not None or other.polar is not None
+        if _is_letter(one) or _is_letter(other) or (polar and not self._question):
             return 0.0
         return self._of_texts(one.text, other.text)
 
@@ -123,8 +122,13 @@ class Comparer:
         if _has_other_quantity(answer, other) and _has_other_quantity(other, answer):
             return 0.0
         both_ways = self.entailer.chances([(theirs[0], mine[0]), (mine[0], theirs[0])])
-        follows = any(one.entailment >= _LIKELY for one in both_ways)
-        return float(follows and all(one.contradiction < _LIKELY for one in both_ways))
+        follows = [one.entailment >= _LIKELY for one in both_ways]
+        if all(follows) or any(one.contradiction >= _LIKELY for one in both_ways):
+            return float(all(follows))
+        # One way is enough for a fuller form of the same words: "Austen" and "Jane Austen".
+        words, more = sorted((set(content_keys(text)) for text in (answer, other)), key=len)
+        hedged = ("or" in answer.split()) != ("or" in other.split())
+        return float(any(follows) and words <= more and not hedged)
 
     def _restates(self, short: str, long: str) -> bool:
         """Whether `long` is `short` put in the question's words: "The capital is Paris"."""

@@ -84,7 +84,8 @@ class Confidence:
     async def measure(self, row: Row, run: Run) -> Measurement:
         answer = row.answer or ""
         if not answer.strip():
-            return Measurement("unchecked", reason="the answer is empty", code="cannot_judge.empty")
+            code = "cannot_judge.empty_answer"
+            return Measurement("unchecked", reason="the answer is empty", code=code)
         pieces = split_claims(split_stated(answer)[0], row.question)
         if _abstains(answer, pieces):
             return Measurement("abstained")

@@ -7,6 +7,7 @@ from functools import lru_cache
 from troth.measure.confidence.stated import split_stated
 from troth.measure.confidence.values import Key, key_of, quantities_in, same_quantity
 from troth.text import chatter
+from troth.text.lexicon import AUXILIARIES
 from troth.text.quantities import Quantity
 from troth.text.sentences import split_sentences
 from troth.text.words import FUNCTION_KEYS, WORD, is_negation, word_keys
@@ -37,6 +38,7 @@ _SUM = re.compile(r"\d[^=\n]{0,40}=\s?[-$€£]?\d")
 _CONCLUDING = re.compile(
     r"(?i)(?:^|[,;] )\W{0,3}(?:and )?(?:so|therefore|thus|hence|in total|altogether|that makes)\b"
 )
+_REASONING = re.compile(r"(?i)(?:^|, )(?:so|then|therefore|thus|hence|which means)\b")
 _ASKS_QUANTITY = re.compile(
     r"(?i)\bhow (?:many|much|long|old|far|tall|high)\b|^\W*when\b|\b(?:calculate|compute)\b"
     r"|\b(?:what|which) (?:is |was )?(?:the )?(?:year|date|time|percent|number|total|sum)"
@@ -123,14 +125,12 @@ def _described(text: str, question: str | None) -> Gist:
     if not worked and (items := _items(text, len(sentences))):
         return replace(gist, items=items[0], listed=items[1])
     asked = bool(question and _ASKS_QUANTITY.search(question[-500:]))
-    if not (worked or asked or len(sentences) == 1):
-        return gist
     quantity = _result(sentences, question or "", worked)
     # An essay may well end "Thus, by 1914, ..."; its point is not a number.
     firm = quantity is not None and (
         asked or bool(_SUM.search(text)) or (worked and not quantity.is_year and len(sentences) < 6)
     )
-    return replace(gist, quantity=quantity if firm or len(sentences) == 1 else None, firm=firm)
+    return replace(gist, quantity=quantity, firm=firm)
 
 
 def _items(text: str, sentences: int) -> tuple[frozenset[Key], bool] | None:
@@ -139,6 +139,8 @@ def _items(text: str, sentences: int) -> tuple[frozenset[Key], bool] | None:
     if not bullets:
         body = text.partition(":")[2] if re.match(r"[^\n,:]{1,200}:\s", text) else text
         if sentences > len(text.splitlines()):
+            return None
+        if not AUXILIARIES.isdisjoint(body.split()):  # clauses, not items
             return None
         parts = [part for part in _SEPARATOR.split(body) if WORD.search(part)]
     longest = max((len(part.split()) for part in parts), default=0)
@@ -149,11 +151,11 @@ def _items(text: str, sentences: int) -> tuple[frozenset[Key], bool] | None:
 
 def _result(sentences: list[str], question: str, worked: bool) -> Quantity | None:
     """The quantity that a solution ends in, or that the sentence nearest the question gives."""
-    if worked:
-        sentence = sentences[-1]
-    else:
-        asked = set(content_keys(question[-200:]))
-        sentence = max(sentences, key=lambda one: len(asked.intersection(content_keys(one))))
+    sentence = sentences[-1]
+    if not worked and not any(map(_REASONING.search, sentences)):
+        asked = set(content_keys(re.split(r"[.!]\s", question[-200:].strip(" ."))[-1]))
+        sentence = max(sentences[::-1], key=lambda s: len(asked.intersection(content_keys(s))))
+    sentence = re.sub(r"\([a-z][^()]{0,200}\)", "", sentence)  # an aside
     found = [one for one in quantities_in(sentence) if not _denied(sentence, one)]
     if (equals := sentence.rfind("=")) >= 0:
         return next((one for one in found if one.start > equals), None)

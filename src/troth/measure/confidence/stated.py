@@ -7,11 +7,11 @@ from troth.models.base import Model, Request
 from troth.models.prompts import FENCE_RULE, fence, fill
 from troth.protocols import Message, Run
 
+# The answer comes late, so that a server reads the rest once for all of a row's ratings.
 VERBAL_PROMPT = (
-    "Do not answer the request above. Somebody has answered it already. " + FENCE_RULE + "\n\n"
-    "{answer}\n\n"
-    "How likely is it that this answer is right? Reply in JSON with `confidence`, a whole number "
-    "from 0 (surely wrong) to 100 (surely right)."
+    "Do not do the above again. Say how likely the answer below is to be right, in JSON: "
+    "`confidence`, from 0 (surely wrong) to 100 (surely right). " + FENCE_RULE + "\n\n"
+    "{answer}\n\nYour confidence?"
 )
 
 _SCHEMA = {

@@ -1,0 +1,36 @@
+"""Lets the grounding check join the confidence signals, for the rows that have sources."""
+
+import asyncio
+from functools import cache
+from typing import Any
+
+from troth.measure.checkers import CheckerSpec, load_checker
+from troth.measure.grounding.network import SHIPPED, Network
+from troth.models.base import Model
+from troth.protocols import Measurement, Row, Run
+
+
+class WhereSourced:
+    """A checker to which a row without sources is an ordinary row, not an unchecked one.
+
+    The full checker loads at the first row that has some, so that others need no download.
+    """
+
+    def __init__(self, checker: CheckerSpec, model: Model | None) -> None:
+        self._checker = None if checker == "full" else load_checker(checker, model)
+
+    def describe(self) -> dict[str, Any]:
+        return dict(_full_described()) if self._checker is None else self._checker.describe()
+
+    async def measure(self, row: Row, run: Run) -> Measurement:
+        if not any(source.text.strip() for source in row.sources):
+            return Measurement("scored")
+        checker = self._checker or await asyncio.to_thread(load_checker, "full")
+        return await checker.measure(row, run)
+
+
+@cache
+def _full_described() -> dict[str, Any]:
+    network = Network.load(SHIPPED / "full")
+    weights = {"weights": network.fingerprint, "encoder": network.encoder}
+    return {"name": "grounding", "checker": "full", **weights}
