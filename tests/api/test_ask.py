@@ -55,6 +55,16 @@ def test_many_async_calls_share_one_model():
     assert [(one.answer, one.usage.calls) for one in asyncio.run(both())] == [(FIXED, 7)] * 3
 
 
+def test_the_full_checker_is_loaded_only_when_there_is_something_to_check(monkeypatch):
+    loaded = []
+    monkeypatch.setattr(
+        "troth.api.ask.load_checker", lambda spec, _: loaded.append(spec) or Literal()
+    )
+    troth.ask(QUESTION, model=verifier())
+    troth.ask(QUESTION, model=verifier(), sources=FIXED)
+    assert loaded == ["fast", "full"]
+
+
 def test_a_plain_function_is_a_model():
     assert ask(model=lambda prompt: DRAFT, sources=FIXED).answer == FIXED
 

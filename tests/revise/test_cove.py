@@ -224,3 +224,8 @@ def test_a_wrong_key_is_not_swallowed():
 def test_options_that_make_no_sense_are_refused(options):
     with pytest.raises(InputError):
         CoveOptions(**options)
+
+
+def test_a_draft_that_asserts_nothing_is_not_verified():
+    report = ask(verifier(draft="Sorry, I do not know who built it."))
+    assert (report.verdict, report.usage.calls) == ("abstained", 1)

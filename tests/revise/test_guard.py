@@ -6,7 +6,10 @@ from hypothesis import strategies as st
 
 import troth
 from tests.revise.support import Literal, steps
-from troth.protocols import Measurement
+from troth.api.ask import Asking
+from troth.blocking import wait_for
+from troth.io.sources import as_sources
+from troth.protocols import Measurement, Row
 from troth.report import Claim
 from troth.revise.guard import why_worse
 
@@ -80,3 +83,15 @@ def test_no_text_is_checked_twice_in_one_run():
     checker = Literal()
     troth.ask(answer="Take 9 mg at dawn.", sources=TRUE, checker=checker)
     assert checker.seen == ["Take 9 mg at dawn.", "Take 2 mg at dawn."]
+
+
+def test_json_is_not_traded_for_prose():
+    report = revised('{"roof": "blue"}', "The roof is red.")
+    assert report.answer == '{"roof": "blue"}' and "not JSON" in report.warnings[0]
+
+
+@pytest.mark.parametrize(("required", "route"), [(["roof"], "accept"), (["gate"], "review")])
+def test_a_repair_that_removes_a_required_field_goes_to_review(required, route):
+    row = Row('{"roof": "red", "gate": "iron"}', as_sources(TRUE), schema={"required": required})
+    report = wait_for(Asking(checker=Literal()).pipeline().run(row))
+    assert (report.answer, report.route) == ('{"roof": "red"}', route)

@@ -144,8 +144,7 @@ async def aask(
         profile=profile,
         max_tokens=max_tokens,
     )
-    plan.require_usable(row)
-    pipeline = await asyncio.to_thread(plan.pipeline)
+    pipeline = await asyncio.to_thread(plan.pipeline_for, row)
     return await pipeline.run(row, Run(budget=Budget(max_calls), on_step=on_step))
 
 
@@ -178,6 +177,17 @@ class Asking:
             raise InputError("Give a question to ask, or an answer to revise.")
         elif self.model is None and not isinstance(self.draft, Drafter):
             raise _needs_model("Drafting an answer")
+
+    def pipeline_for(self, row: Row) -> Pipeline:
+        """For one row. If nothing can be measured, the checker's model is not worth a download."""
+        self.require_usable(row)
+        stages = (self.draft or "plain", *_listed(self.revise or ()))
+        own_stage = not all(isinstance(stage, str) for stage in stages)
+        measured = (
+            row.sources or self.index is not None or self.signals or self.profile or own_stage
+        )
+        idle = not measured and self.checker == "full"
+        return (replace(self, checker="fast") if idle else self).pipeline()
 
     def pipeline(self) -> Pipeline:
         if unknown := sorted(set(self.prompts or ()) - set(PROMPTS)):

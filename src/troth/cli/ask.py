@@ -155,9 +155,8 @@ def command(
         at_once = model_options.rows_at_once(writer)
         run_rows(asking.pipeline(), rows, delivery, concurrency=at_once, max_calls=max_calls)
     row = Row(answer and as_text(answer), layout.sources, as_text(question) or None)
-    asking.require_usable(row)
-    live = None if no_text else print_step
-    run_one(asking.pipeline(), row, delivery, max_calls=max_calls, on_step=live, show=print_answer)
+    pipeline, live = asking.pipeline_for(row), None if no_text else print_step
+    run_one(pipeline, row, delivery, max_calls=max_calls, on_step=live, show=print_answer)
 
 
 def _usable(rows: "Iterable[Row | BrokenRow]", asking: "Asking") -> "Iterator[Row | BrokenRow]":

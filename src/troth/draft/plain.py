@@ -66,7 +66,7 @@ class PlainDraft:
         if name == "draft" or step.sources:
             prompter = self._prompter
             messages = prompter.prompts[name].messages(values, prompter.system, row.history)
-            reply = (await prompter.model.generate(prompter.request(messages), run))[0]
+            reply = (await prompter.model.generate(prompter.request(messages, row.schema), run))[0]
             if reply.problem == "cut_off" and reply.text.strip():
                 run.hold("drafting did not finish: the model's reply was cut off")
                 reply = replace(reply, problem=None)

@@ -21,6 +21,7 @@ from troth.revise.answering import SearchAgent, answer_one, answer_together, ver
 from troth.revise.steps import CrossCheck, Verification
 from troth.sources.evidence import DONT_KNOW, Finder, Library, as_text
 from troth.sources.load import joined
+from troth.text.claims import split_claims
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -137,7 +138,7 @@ class Cove:
         return stage | self._prompter.describe() | self._library.describe()
 
     async def revise(self, row: Row, run: Run) -> Row:
-        if not row.answer or not row.answer.strip() or row.answer == DONT_KNOW:
+        if all(piece.kind != "claim" for piece in split_claims(row.answer or "", row.question)):
             return row
         finder = self._finder(row, run)
         if self._options.variant == "joint":

@@ -5,9 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from troth.errors import StepError
+from troth.models.prompts import find_json, read_json
+from troth.models.schemas import validate
 from troth.protocols import Measurement, Measurer, Reviser, Row, Run
 from troth.revise.protect import Protection, leave_for_review
 from troth.revise.steps import Revision
+from troth.sources.evidence import DONT_KNOW
+from troth.text.jsontext import json_fields
 
 _BEST_FIRST = ("supported", "scored", "unchecked", "unsupported", "contradicted")
 
@@ -34,6 +38,8 @@ class Guarded:
         step = Revision(method=method, before=before, after=after, kept=True)
         if lost := self.protection.lost(before, after):
             step.reason = "it changes protected text"
+        elif _is_json(before) and not _is_json(after) and after != DONT_KNOW:
+            step.reason = "it is not JSON, as the draft is"
         else:
             old = await checked(self.checker, draft, run)
             new = await checked(self.checker, revised, run)
@@ -44,6 +50,8 @@ class Guarded:
         for text in lost:
             leave_for_review(text, run)
         if step.kept:
+            if row.schema and not _fits(after, row.schema):
+                run.hold(f"after {method}, the answer does not fit its schema")
             return revised
         run.warn(f"the revision by {method} was not used: {step.reason}")
         return draft
@@ -78,6 +86,14 @@ def why_worse(old: Measurement, new: Measurement) -> str | None:
     if now == was and old.trust is not None and new.trust is not None and new.trust < old.trust:
         return f"it checks worse, with trust {new.trust:.3f} against {old.trust:.3f}"
     return None
+
+
+def _is_json(text: str) -> bool:
+    return json_fields(text) is not None
+
+
+def _fits(text: str, schema: dict[str, Any]) -> bool:
+    return find_json(text) is not None and not validate(read_json(text), schema)
 
 
 def _unchecked(found: Measurement) -> int:
