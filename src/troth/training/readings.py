@@ -3,7 +3,7 @@
 import hashlib
 import json
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -18,7 +18,6 @@ def cached_readings(
     encoder: Entailment,
     pairs: Sequence[tuple[str, str]],
     folder: Path,
-    advance: Callable[[int], None] = lambda count: None,
 ) -> list[Reading]:
     folder.mkdir(parents=True, exist_ok=True)
     readings: list[Reading] = []
@@ -41,5 +40,4 @@ def cached_readings(
                     [(keys[pair], save(vars(found[pair]))) for pair in new],
                 )
             readings += [found[pair] for pair in chunk]
-            advance(len(chunk))
     return readings

@@ -1,0 +1,203 @@
+"""How well the shipped checkers find errors.
+
+    python benchmarks/grounding.py --data DIR [--checker fast] [--split train]
+
+With `--split train` each row is checked by the one member of the shipped ensemble that never saw
+its sources, which is five-fold cross-validation grouped by source.
+"""
+
+import argparse
+import asyncio
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from common import bootstrap, print_table, read_set
+from scipy.stats import rankdata
+
+from troth.decide.metrics import ece
+from troth.io.reports import write_reports
+from troth.io.sources import as_sources
+from troth.measure.grounding.checker import LocalChecker
+from troth.models.entailment import load_entailment
+from troth.pipeline import Pipeline
+from troth.protocols import Row
+from troth.training.examples import Labelled
+from troth.training.readings import cached_readings
+
+TASKS = ("qa", "data2txt", "summary")
+OTHERS = ("faithbench", "mtrag", "summedits", "summeval", "wice", "begin", "dolly_rag")
+
+
+class KeptEncoder:
+    """The encoder, with its readings kept in a folder between runs."""
+
+    def __init__(self, encoder, folder):
+        self.encoder, self.folder, self.revision = encoder, folder, encoder.revision
+
+    def read(self, pairs):
+        return cached_readings(self.encoder, pairs, self.folder)
+
+
+def members(checker):
+    network = checker.network
+    for fold in range(len(network.weights["word"])):
+        weights = {
+            name: array.take([fold], axis=int(name in ("word_state", "claim_state")))
+            for name, array in network.weights.items()
+        }
+        yield LocalChecker(replace(network, weights=weights), checker.encoder)
+
+
+async def check_all(rows, checkers):
+    """One checker, or one for each fold."""
+
+    async def check(given):
+        labels = {"hallucinated": given["hallucinated"], "source": source_of(given)}
+        row = Row(
+            given["answer"],
+            as_sources(given["sources"]),
+            given["question"],
+            given["id"],
+            extra=labels,
+        )
+        checker = checkers[Labelled(row, False).fold(len(checkers))]
+        return await Pipeline([checker]).run(row)
+
+    return await asyncio.gather(*map(check, rows))
+
+
+def source_of(given):
+    return Labelled(Row(sources=as_sources(given["sources"])), False).fold(2**32)
+
+
+def auroc(wrong, risk):
+    count, others = wrong.sum(), (~wrong).sum()
+    ranks = rankdata(risk)[wrong].sum() - count * (count + 1) / 2
+    return ranks / (count * others) if count and others else np.nan
+
+
+def f1(wrong, flagged):
+    return 2 * (wrong & flagged).sum() / max(wrong.sum() + flagged.sum(), 1)
+
+
+def task_f1(wrong, flagged, task):
+    return np.mean([f1(wrong[task == name], flagged[task == name]) for name in TASKS])
+
+
+def characters(given, report):
+    """How many characters were marked by both the annotators and the checker, and by each."""
+    true = {at for span in given["spans"] or () for at in range(span["start"], span["end"])}
+    found = {at for c in report.claims for span in c.spans for at in range(span.start, span.end)}
+    return len(true & found), len(true) + len(found)
+
+
+def columns(rows, reports):
+    """An abstention counts as no risk, and an unchecked answer as an even one."""
+    risks = [
+        0.0 if r.verdict == "abstained" else 0.5 if r.trust is None else 1 - r.trust
+        for r in reports
+    ]
+    return (
+        np.array([row["hallucinated"] for row in rows]),
+        np.array(risks),
+        np.array([report.flagged for report in reports]),
+        np.array([report.extra["source"] for report in reports]),
+    )
+
+
+def ragtruth_table(rows, reports):
+    wrong, risk, flagged, groups = columns(rows, reports)
+    task = np.array([row["task"] for row in rows])
+    both, either = np.array(list(map(characters, rows, reports))).T
+    clean = ~wrong
+    lines = [
+        ("AUROC", len(rows), bootstrap(auroc, wrong, risk, groups=groups)),
+        ("task F1", len(rows), bootstrap(task_f1, wrong, flagged, task, groups=groups)),
+        (
+            "span F1",
+            len(rows),
+            bootstrap(lambda b, e: 2 * b.sum() / e.sum(), both, either, groups=groups),
+        ),
+        (
+            "clean answers flagged",
+            clean.sum(),
+            bootstrap(np.mean, flagged[clean], groups=groups[clean]),
+        ),
+        ("ECE", len(rows), bootstrap(ece, 1 - risk, clean * 1.0, groups=groups)),
+    ]
+    for name in TASKS:
+        at = task == name
+        lines.append(
+            (f"{name} AUROC", at.sum(), bootstrap(auroc, wrong[at], risk[at], groups=groups[at]))
+        )
+        lines.append(
+            (f"{name} F1", at.sum(), bootstrap(f1, wrong[at], flagged[at], groups=groups[at]))
+        )
+    print_table(("ragtruth", "answers", "value (95% interval)"), lines)
+
+
+def others_table(results):
+    lines, pooled = [], []
+    for number, (name, (rows, reports)) in enumerate(results.items()):
+        wrong, risk, _, groups = columns(rows, reports)
+        lines.append((name, len(rows), bootstrap(auroc, wrong, risk, groups=groups)))
+        pooled.append((wrong, risk, np.full(len(rows), number), groups * len(results) + number))
+    *joined, groups = map(np.concatenate, zip(*pooled, strict=True))
+
+    def mean(wrong, risk, sets):
+        return np.mean([auroc(wrong[sets == n], risk[sets == n]) for n in range(len(results))])
+
+    lines.append(("mean", len(groups), bootstrap(mean, *joined, groups=groups, resamples=300)))
+    print_table(("set", "answers", "AUROC (95% interval)"), lines)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--checker", default="full")
+    parser.add_argument("--split", choices=("dev", "train"), default="dev")
+    parser.add_argument("--sets", nargs="*", default=["ragtruth", *OTHERS, "everyday"])
+    parser.add_argument("--fp32", action="store_true", help="do not quantise the encoder")
+    parser.add_argument("--readings", type=Path, help="keep the encoder's work in this folder")
+    parser.add_argument("--reports", type=Path, help="write each set's reports into this folder")
+    args = parser.parse_args()
+
+    encoder = None if args.checker == "fast" else load_entailment(int8=not args.fp32)
+    if encoder and args.readings:
+        encoder = KeptEncoder(encoder, args.readings)
+    checker = LocalChecker(args.checker, encoder)
+    checkers = list(members(checker)) if args.split == "train" else [checker]
+    results = {}
+    for name in (name for name in args.sets if name != "everyday"):
+        rows = read_set(args.data, name, args.split)
+        results[name] = rows, asyncio.run(check_all(rows, checkers))
+        if args.reports:
+            same = Pipeline([checker]).describe()
+            reports = (
+                report.model_copy(update={"provenance": same}) for report in results[name][1]
+            )
+            write_reports(args.reports / f"{name}-{args.split}.jsonl", reports)
+    if "ragtruth" in results:
+        ragtruth_table(*results.pop("ragtruth"))
+    if results:
+        others_table(results)
+    if "everyday" in args.sets:
+        lines = (
+            (args.data.parent / "cases" / "everyday.jsonl").read_text(encoding="utf-8").splitlines()
+        )
+        rows = list(map(json.loads, lines))
+        reports = asyncio.run(check_all(rows, [checker]))
+        missed = [
+            row["id"]
+            for row, r in zip(rows, reports, strict=True)
+            if r.flagged != row["hallucinated"]
+        ]
+        print(
+            f"Everyday cases: {len(rows) - len(missed)} of {len(rows)}. Missed: {' '.join(missed) or 'none'}"
+        )
+
+
+if __name__ == "__main__":
+    main()
