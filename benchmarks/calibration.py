@@ -148,7 +148,11 @@ def gsm8k(args: argparse.Namespace) -> None:
             for at, sample in enumerate(row["samples"]):
                 others = [one["text"] for one in row["samples"] if one is not sample]
                 report = troth.score(
-                    row["question"], sample["text"], samples=others, signals=["consistency"]
+                    row["question"],
+                    sample["text"],
+                    samples=others,
+                    signals=["consistency"],
+                    checker="none",
                 )
                 extra = {"correct": sample["correct"], "group": row["id"]}
                 reports.append(

@@ -131,7 +131,7 @@ def test_chosen_labels_fit_but_never_certify(reports):
 
 def test_every_form_of_labels_gives_the_same_profile(reports, profile, tmp_path):
     ids, right = [one.id for one in reports], truth(reports)
-    spelled = [("YES ", "True", "1,0")[at % 3] if one else "No" for at, one in enumerate(right)]
+    spelled = [("YES. ", "Ｔrue", "1,0")[at % 3] if one else "No" for at, one in enumerate(right)]
     table = {"ID": list(range(len(ids))), "Correct": spelled}
     pd.DataFrame(table).to_csv(tmp_path / "l.csv", sep=";", index=False)
     forms = [np.array(right), dict(zip(ids, right, strict=True)), pd.Series(right), "correct"]

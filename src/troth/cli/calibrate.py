@@ -130,9 +130,9 @@ def command(
         print_study(study)
     for note in study.notes:
         warn(note)
-    for what, path in (("profile", output), ("report", html)):
-        if path is not None:
-            warn(f"Wrote the {what} to {path}.")
+    for what, written in (("profile", output), ("report", html)):
+        if written is not None:
+            warn(f"Wrote the {what} to {written}.")
     if output is None and not by:
         warn("To keep the profile, add -o profile.json.")
 

@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from scipy.special import kolmogorov
@@ -73,7 +74,7 @@ def fit_profile(
     if prose:
         claim_filter, filter_finding = fit_filter(Cases.of(reports, split, prose), terms)
 
-    independent = np.flatnonzero(one_of_each(split.groups, split.lots, np.ones(len(reports), bool)))
+    independent = one_of_each(split.groups, split.lots, np.ones(len(reports), dtype=bool))
     watched = list(dict.fromkeys([RAW_TRUST, *answers.rule.scorer.signals]))
     profile = Profile(
         name="",
@@ -82,7 +83,7 @@ def fit_profile(
         abstained="accept" if terms.silent == ALWAYS else "review",
         fields=fields,
         claim_filter=claim_filter,
-        reference=reference_of([reports[at] for at in independent], watched),
+        reference=reference_of(list(compress(reports, independent)), watched),
     )
     name = "profile-" + hashlib.sha256(profile.model_dump_json().encode()).hexdigest()[:10]
     study = Study(
@@ -153,9 +154,7 @@ def _split(
         ledger.count(
             f"reports without a {group} (each its own group)", texts_under(reports, group).count("")
         )
-    _note_relatives(
-        [reports[at] for at in np.flatnonzero(one_of_each(groups, lots, labelled))], ledger
-    )
+    _note_relatives(list(compress(reports, one_of_each(groups, lots, labelled))), ledger)
     advice = "Label a sheet from `troth sample`."
     if not random.any():
         said = "says --not-random or the `selection` column"

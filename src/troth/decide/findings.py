@@ -39,7 +39,7 @@ def finding_of(cases: Cases, fitted: Fitted, terms: Terms, pattern: str | None =
             f"{_percent(terms.max_error)} of those are wrong."
         )
         known = measured & testing
-        edge = venn_abers(trust[known], 1.0 - cases.wrong[known], rule.accept)
+        edge = venn_abers(trust[known], (~cases.wrong[known]).astype(float), rule.accept)
     else:
         why, needed = (terms.barred, None) if terms.barred else _shortfall(cases, fitted, terms)
         bound = _percent(terms.max_error)

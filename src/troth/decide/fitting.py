@@ -57,7 +57,7 @@ def folds_of(groups: Ints) -> Ints:
 
 def fit_logistic(values: Floats, names: Sequence[str], right: Floats, *, logits: bool) -> Scorer:
     """Platt scaling over several signals. `right` may hold grades from 0 to 1."""
-    as_logit = logits & ((values >= 0) & (values <= 1)).all(axis=0)
+    as_logit = [logits and 0 <= column.min() <= column.max() <= 1 for column in values.T]
     features = np.where(as_logit, logit(values), values)
     centre, spread = features.mean(axis=0), features.std(axis=0)
     spread[spread < 1e-9] = 1

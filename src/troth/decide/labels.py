@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -52,12 +53,16 @@ class Ledger:
 
 def read_grade(value: Any) -> float:
     """A label as a grade from 0 to 1; NaN if it is not one."""
-    text = as_text(value).strip().casefold()
+    text = _word(value)
     try:
         grade = _WORDS[text] if text in _WORDS else float(text.replace(",", "."))
     except ValueError:
         return math.nan
     return grade if 0 <= grade <= 1 else math.nan
+
+
+def _word(value: Any) -> str:
+    return unicodedata.normalize("NFKC", as_text(value)).strip().removesuffix(".").casefold()
 
 
 def find_entries(
@@ -101,7 +106,7 @@ def _from_extra(reports: Sequence[Report], column: str) -> list[Entry]:
 
 def _is_random(row: Report | Record) -> bool:
     said = (Record(0, row.extra) if isinstance(row, Report) else row).get(SELECTION)
-    return is_blank(said) or as_text(said).strip().casefold() == "random"
+    return is_blank(said) or _word(said) == "random"
 
 
 def _require_column(rows: Sequence[Mapping[str, Any]], column: str, holder: str) -> None:
@@ -113,6 +118,8 @@ def _require_column(rows: Sequence[Mapping[str, Any]], column: str, holder: str)
 
 def _file_rows(path: File, column: str) -> list[tuple[str, Record]]:
     records = list(read_records(path, expect=("id", column)))
+    if not records:
+        raise InputError(f"{file_name(path)} has no rows.")
     for record in records:
         if record.problem is not None:
             raise InputError(f"{file_name(path)}, {record.place}: {record.problem}.")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -42,9 +43,8 @@ class Fitted:
 
 def scorer_for(cases: Cases, signals: Sequence[str] | None) -> Scorer:
     """Everything here, the choice of signals too, comes from the fitting side alone."""
-    rows = np.flatnonzero(cases.fitting & cases.readable)
-    rows = rows[[is_judged(cases.items[row]) for row in rows]] if len(rows) else rows
-    items = [cases.items[row] for row in rows]
+    rows = cases.fitting & cases.readable & np.array([is_judged(item) for item in cases.items])
+    items = list(compress(cases.items, rows))
     found = sorted({name for item in items for name in item.signals} - {RAW_TRUST})
     names = list(signals or [RAW_TRUST, *found])
     values = signal_matrix(items, names)

@@ -75,8 +75,9 @@ class Scorer(Stored):
     def predict(self, values: Floats) -> Floats:
         """Trust for each row, rounded as reports store it; NaN where a signal is missing."""
         if self.calibrator == "none":
-            return np.round(np.clip(values[:, 0], 0, 1), 6)
-        score = level = self.combined(values)
+            return values[:, 0].clip(0, 1).round(6)
+        score = self.combined(values)
+        level = score
         if self.calibrator == "isotonic":
             level = np.interp(score, self.knots, self.levels)
         elif self.calibrator == "histogram":

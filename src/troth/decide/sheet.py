@@ -1,6 +1,6 @@
 """Draws rows for a person to label. The sheet shows no score, so that none can sway the label."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,12 +33,12 @@ def draw(
     lots = row_lots(reports, seed, "sample row")
     if worst_first:
         trust = [2.0 if report.trust is None else report.trust for report in reports]
-        lots = np.argsort(np.lexsort((lots, trust)))
+        lots = np.argsort(np.lexsort((lots, np.array(trust))))
     rows = np.flatnonzero(one_of_each(groups, lots, np.ones(len(reports), dtype=bool)))
     return rows[np.argsort((lots if worst_first else groups)[rows])][:count].tolist()
 
 
-def sheet_rows(report: Report, *, claims: bool, worst_first: bool) -> Iterator[dict[str, Any]]:
+def sheet_rows(report: Report, *, claims: bool, worst_first: bool) -> list[dict[str, Any]]:
     """One row for the answer, or one for each of its claims or fields."""
     sources = "\n\n".join(f"[{source.id}] {source.text}" for source in report.sources)
     context = {
@@ -47,20 +47,15 @@ def sheet_rows(report: Report, *, claims: bool, worst_first: bool) -> Iterator[d
         "sources": _fitted(sources),
         SELECTION: "worst first" if worst_first else "random",
     }
-    stated = [
-        one for one in enumerate(report.claims, 1) if one[1].verdict != "not_a_claim" or one[1].path
-    ]
-    if not claims:
-        yield {"id": report.id, LABEL: None, **context}
-        return
-    # An answer without claims still gets a row: it may be accepted, so it must be in the sample.
-    for number, claim in stated or [(None, None)]:
-        place = {
-            "claim": number,
-            "path": claim and claim.path,
-            "text": claim and _fitted(claim.text),
-        }
-        yield {"id": report.id, LABEL: None, **place, **context}
+    places: list[dict[str, Any]] = [{}]
+    if claims:
+        # An answer without claims still gets a row: it may be accepted, so it must be sampled.
+        places = [
+            {"claim": number, "path": claim.path, "text": _fitted(claim.text)}
+            for number, claim in enumerate(report.claims, 1)
+            if claim.verdict != "not_a_claim" or claim.path is not None
+        ] or [dict.fromkeys(("claim", "path", "text"))]
+    return [{"id": report.id, LABEL: None, **place, **context} for place in places]
 
 
 def _fitted(text: str) -> str:
