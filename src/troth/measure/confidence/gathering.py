@@ -73,20 +73,12 @@ class Gatherer:
         return self.found
 
     async def _together(self, *jobs: Coroutine[Any, Any, None] | None) -> None:
-        """A step that fails does not waste the others; any other error stops them."""
-
-        async def guarded(job: Coroutine[Any, Any, None]) -> None:
-            try:
-                await job
-            except StepError as error:
-                self.found.errors.append(error)
-
-        tasks = [asyncio.create_task(guarded(job)) for job in jobs if job is not None]
-        try:
-            await asyncio.gather(*tasks)
-        finally:
-            for task in tasks:
-                task.cancel()
+        """A step that fails does not waste what the others have paid for."""
+        for outcome in await asyncio.gather(*filter(None, jobs), return_exceptions=True):
+            if isinstance(outcome, StepError):
+                self.found.errors.append(outcome)
+            elif isinstance(outcome, BaseException):
+                raise outcome
 
     def _request(self, **options: Any) -> Request:
         limit, schema = self._options.max_tokens, self._row.schema

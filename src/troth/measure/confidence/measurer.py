@@ -86,14 +86,16 @@ class Confidence:
         if not answer.strip():
             code = "cannot_judge.empty_answer"
             return Measurement("unchecked", reason="the answer is empty", code=code)
-        pieces = split_claims(split_stated(answer)[0], row.question)
+        pieces = await asyncio.to_thread(split_claims, split_stated(answer)[0], row.question)
         if _abstains(answer, pieces):
             return Measurement("abstained")
         row = replace(row, schema=_checked(json.dumps(row.schema)) if row.schema else self._schema)
         _hold_if_off_schema(answer, row.schema, run)
         comparer = Comparer(row.question, self._options.compare)
         gatherer = Gatherer(self._options, row, run)
-        wanted = self._options.signals or self._affordable(row, gatherer, comparer)
+        wanted = self._options.signals or await asyncio.to_thread(
+            self._affordable, row, gatherer, comparer
+        )
         found = await gatherer.gather(wanted)
         by_field = self._options.compare is None
         scores = await asyncio.to_thread(

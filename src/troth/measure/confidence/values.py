@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from functools import lru_cache
 
 from troth.text.quantities import Quantity, find_quantities
 
@@ -14,6 +15,7 @@ _TOKEN = re.compile(
 )
 _ACCENT = re.compile("(?<=[a-z])[\u0300-\u036f]+")
 _ARTICLES = ("the", "a", "an")
+_REMEMBERED_CHARS = 100
 _EXACT_UP_TO = 1e15  # a float cannot tell longer serial numbers apart
 
 
@@ -33,6 +35,10 @@ def quantities_in(text: str) -> list[Quantity]:
 
 def key_of(text: str) -> Key:
     """Equal for "The Beatles." and "beatles", and for "0.5 g" and "500mg"."""
+    return _remembered_key(text) if len(text) <= _REMEMBERED_CHARS else _key(text)
+
+
+def _key(text: str) -> Key:
     key: list[str] = []
     place = 0
     for found in quantities_in(text):
@@ -42,6 +48,9 @@ def key_of(text: str) -> Key:
     if len(key) > 1 and key[0] in _ARTICLES and (key[0] != "a" or key[1].isalpha()):
         del key[0]
     return tuple(key) or (text.strip(),)
+
+
+_remembered_key = lru_cache(maxsize=50_000)(_key)
 
 
 def plain_words(text: str) -> list[str]:
