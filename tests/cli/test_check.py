@@ -139,7 +139,7 @@ def test_a_terminal_gets_a_progress_bar_of_the_right_length():
     shown = b""
     with subprocess.Popen([*PROGRAM, EXAMPLES], env={**os.environ, "TERM": "xterm"}, **settings):
         os.close(terminal)
-        with suppress(OSError), open(screen, "rb", buffering=0) as output:
+        with suppress(OSError), os.fdopen(screen, "rb", buffering=0) as output:
             while part := output.read(4096):
                 shown += part
     assert b"12/12" in shown

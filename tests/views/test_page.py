@@ -92,6 +92,7 @@ def test_a_long_run_is_shown_in_parts_and_searched_whole(visit):
     assert len(ids(page)) == 250
     page.fill("#search", "row-249")
     assert ids(page) == ["row-249"]
+    assert page.is_visible(".row")
 
 
 @pytest.mark.slow

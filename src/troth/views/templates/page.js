@@ -40,7 +40,9 @@ function matching() {
 
 function show() {
   const found = matching();
-  list.replaceChildren(...found.slice(0, limit).map((row) => row.element));
+  const shown = found.slice(0, limit).map((row) => row.element);
+  list.replaceChildren(...shown);
+  shown.forEach((element) => (element.hidden = false));
   byId("count").textContent = `${found.length.toLocaleString("en")} of ${rows.length.toLocaleString("en")}`;
   byId("none").hidden = found.length > 0;
   byId("more").hidden = found.length <= limit;
