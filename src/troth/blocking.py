@@ -24,14 +24,15 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
     if threading.current_thread().name == _THREAD:
         work.close()
         raise SetupError("Inside an async stage, await the async form (acheck, ascore, aask).")
-    future = asyncio.run_coroutine_threadsafe(work, _loop())
+    future = asyncio.run_coroutine_threadsafe(work, background_loop())
     try:
         return future.result()
     finally:
         future.cancel()  # only has an effect when the wait was interrupted
 
 
-def _loop() -> asyncio.AbstractEventLoop:
+def background_loop() -> asyncio.AbstractEventLoop:
+    """The loop that blocking calls share, started on first use."""
     with _lock:
         if os.getpid() not in _loops:
             loop = _loops[os.getpid()] = asyncio.new_event_loop()

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import openai
 
-from troth.blocking import _loop
+from troth.blocking import background_loop
 from troth.errors import InputError, SetupError
 from troth.models.redaction import public_address, redacted, secrets_in
 from troth.models.slots import in_thread
@@ -58,7 +58,7 @@ class Connection:
         )
         try:
             if self._own_pool:
-                raw = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(create(), _loop()))
+                raw = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(create(), background_loop()))
             else:
                 raw = await (create() if self._is_async else in_thread(create))
         except openai.APIStatusError as error:
