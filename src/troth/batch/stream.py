@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
 
-from troth.blocking import wait_for
+from troth.blocking import background_loop
 from troth.errors import InputError, SetupError
 from troth.io.rows import BrokenRow
 from troth.pipeline import Pipeline
@@ -30,7 +30,7 @@ def stream(
     """
     if concurrency < 1:
         raise InputError(f"concurrency is {concurrency}; it must be at least 1.")
-    loop = wait_for(_running_loop())
+    loop = background_loop()
     slots = asyncio.Semaphore(concurrency)
     shared = budget or Budget()
     pending: deque[Future[Report]] = deque()
@@ -57,10 +57,6 @@ def stream(
     finally:
         for future in reversed(pending):
             future.cancel()
-
-
-async def _running_loop() -> asyncio.AbstractEventLoop:
-    return asyncio.get_running_loop()
 
 
 async def _report(pipeline: Pipeline, row: Row | BrokenRow, run: Run) -> Report:

@@ -111,7 +111,7 @@ def _id(value: Any) -> str:
 
 def _parsed(fields: dict[str, Any], cells: bool) -> dict[str, Any]:
     """The fields with any list or object that was spelled out as text read back."""
-    parsed = fields | {name: None for name, value in fields.items() if is_blank(value)}
+    parsed: dict[str, Any] = {name: None if is_blank(one) else one for name, one in fields.items()}
     for name in ("messages", "history", "samples", "schema"):
         if isinstance(parsed.get(name), str):
             parsed[name] = parse_cell(parsed[name])
