@@ -1,6 +1,6 @@
 """How well wrongly empty fields are caught.
 
-python benchmarks/absence.py --data DIR [--rows 150]
+python benchmarks/absence.py --data DIR [--rows 120]
 """
 
 import argparse
@@ -68,7 +68,7 @@ def figures(name: str, cases: list[Case]) -> Iterator[list[Any]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--rows", type=int, default=150, help="sentences from each public set")
+    parser.add_argument("--rows", type=int, default=120, help="sentences from each public set")
     options = parser.parse_args()
     sets = {"short documents": list(documents())}
     sets |= {f"`{name}`": list(sentences(options.data, name, options.rows)) for name in ENTITIES}

@@ -160,3 +160,19 @@ def test_a_real_model_fills_the_schema(llama_server):  # noqa: F811
     age = field(report, "/age")
     assert (age.verdict, "54" in age.evidence[0].text) == ("supported", True)
     assert 0 <= age.signals["consistency"] <= 1
+
+
+@pytest.mark.slow
+def test_a_real_model_reads_a_document_in_parts(llama_server):  # noqa: F811
+    schema = {"properties": {"age": {"type": "integer", "maximum": 150}}, "required": ["age"]}
+    schema |= {"type": "object", "additionalProperties": False}
+    report = troth.extract(
+        PADDING + NOTE,
+        schema,
+        model=llama_server.model(),
+        samples=0,
+        checker="fast",
+        part_chars=400,
+    )
+    assert sum(step.kind == "extract_part" for step in report.steps) > 1
+    assert json.loads(report.answer) == {"age": 54}

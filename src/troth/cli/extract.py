@@ -16,7 +16,7 @@ from troth.errors import InputError
 def command(
     paths: Annotated[
         list[Path],
-        typer.Argument(metavar="PATH...", help="Documents, folders, or tables with a text column."),
+        typer.Argument(metavar="PATH", help="Documents, folders, or tables with a text column."),
     ],
     schema: Annotated[
         Path, typer.Option("--schema", metavar="FILE", help="A JSON schema with descriptions.")

@@ -18,7 +18,7 @@ def command(
     ],
     paths: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="PATH...", help="Files and folders.", show_default=False),
+        typer.Argument(metavar="PATH", help="Files and folders.", show_default=False),
     ] = None,
     columns: DocumentColumns = None,
 ) -> None:

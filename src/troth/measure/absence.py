@@ -17,10 +17,11 @@ from troth.measure.absence_readers import (
     SURE,
     Finding,
     Reader,
+    Sentence,
     find_value,
     read_sentences,
 )
-from troth.measure.fields import EmptyField, Shape, empty_fields
+from troth.measure.fields import BareField, Shape, bare_fields
 from troth.models.base import Model
 from troth.protocols import Measurement, Measurer, Row, Run
 from troth.report import Claim, ClaimVerdict, Span, verdict_of
@@ -33,7 +34,7 @@ _SILENCE_IS_FALSE = re.compile(r"(?i)\b(?:mention|state[sd]|says|ask|request|rep
 
 @dataclass(frozen=True)
 class AbsenceChecker:
-    """Runs `checker` on the filled fields, and judges the null, false, empty and omitted ones.
+    """Runs `checker` on the filled fields, and judges the yes-or-no, empty and omitted ones.
 
     `reader` is "entailment" for the local model, "words" for no model at all, or a `Model` to ask.
     Words alone miss a value that is given in other words, so they never let silence be accepted.
@@ -49,13 +50,15 @@ class AbsenceChecker:
     async def measure(self, row: Row, run: Run) -> Measurement:
         answer, schema = row.answer or "", row.schema or {}
         try:
-            empty = list(empty_fields(json.loads(answer), Shape(schema, schema)))
+            empty = list(bare_fields(json.loads(answer), Shape(schema, schema)))
         except (ValueError, RecursionError):
             empty = []
         if not empty or not row.sources:
             return await self.checker.measure(row, run)
         places = {leaf.path: (leaf.start, leaf.end) for leaf in json_fields(answer) or ()}
-        filled = _as_nulls(answer, [places[one.path] for one in empty if one.value is False])
+        filled = _as_nulls(
+            answer, [places[one.path] for one in empty if isinstance(one.value, bool)]
+        )
         result = await self.checker.measure(replace(row, answer=filled), run)
         if result.verdict == "unchecked" and not result.claims:
             return result
@@ -94,18 +97,20 @@ def reader_for(checker: Measurer, model: Model) -> Reader:
 
 
 def _as_nulls(answer: str, spans: Sequence[tuple[int, int]]) -> str:
-    """The checker passes over a null. "null " is as long as "false", so offsets stay."""
+    """The checker passes over a null. It is padded to the old length, so offsets stay."""
     characters = list(answer)
     for start, end in spans:
-        characters[start:end] = "null "
+        characters[start:end] = "null".ljust(end - start)
     return "".join(characters)
 
 
-def _judged(claim: Claim, field: EmptyField, found: Finding) -> Claim:
+def _judged(claim: Claim, field: BareField, found: Finding) -> Claim:
     name, trust = name_words(field.name) or "this", 1 - found.chance
     verdict: ClaimVerdict = "supported"
     shown, reason = found.denying, None
-    if found.chance >= SURE:
+    if field.value is True:
+        verdict, trust, shown, reason = _of_true(name, found)
+    elif found.chance >= SURE:
         verdict, shown, reason = "contradicted", found.giving, f"the source gives {name}"
     elif found.chance >= DOUBT:
         verdict, shown, reason = "unsupported", found.giving, f"the source may give {name}"
@@ -125,6 +130,15 @@ def _judged(claim: Claim, field: EmptyField, found: Finding) -> Claim:
             "evidence": [shown.evidence()] if shown else [],
         }
     )
+
+
+def _of_true(name: str, found: Finding) -> tuple[ClaimVerdict, float, Sentence | None, str | None]:
+    if found.chance >= SURE:
+        return "supported", found.chance, found.giving, None
+    if found.chance < DOUBT and found.denying is not None:
+        return "contradicted", min(found.chance, 0.1), found.denying, f"the source denies {name}"
+    shown = found.giving if found.chance >= DOUBT else None
+    return "unsupported", min(max(found.chance, 0.25), 0.6), shown, f"no clear sign of {name}"
 
 
 def _joined(result: Measurement, own: list[Claim]) -> Measurement:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from troth.errors import ModelError
 from troth.measure.absence_words import Cues
-from troth.measure.fields import EmptyField
+from troth.measure.fields import BareField
 from troth.models.base import Model, Request
 from troth.models.prompts import FENCE_RULE, chat, fence, fill, read_json
 from troth.models.schemas import validate
@@ -76,7 +76,7 @@ def read_sentences(sources: Sequence[Source]) -> Iterator[Sentence]:
 
 
 async def find_value(
-    reader: Reader, field: EmptyField, sentences: list[Sentence], run: Run
+    reader: Reader, field: BareField, sentences: list[Sentence], run: Run
 ) -> Finding:
     sentences = _about(field, sentences)
     if not isinstance(reader, str):
@@ -85,13 +85,13 @@ async def find_value(
     return await asyncio.to_thread(read, field, sentences)
 
 
-def _about(field: EmptyField, sentences: list[Sentence]) -> list[Sentence]:
+def _about(field: BareField, sentences: list[Sentence]) -> list[Sentence]:
     """In a list of records, only what is said of this record: aspirin's dose, not warfarin's."""
     wanted = set(word_keys(" ".join(field.about)))
     return [one for one in sentences if wanted <= set(word_keys(one.text))] or sentences
 
 
-def _by_words(field: EmptyField, sentences: list[Sentence]) -> Finding:
+def _by_words(field: BareField, sentences: list[Sentence]) -> Finding:
     cues = Cues.of(field)
     first = {cues.stance(one.statement): one for one in reversed(sentences)}
     if "affirms" in first:
@@ -99,7 +99,7 @@ def _by_words(field: EmptyField, sentences: list[Sentence]) -> Finding:
     return Finding(0.1, denying=first["denies"]) if "denies" in first else Finding(0.35)
 
 
-def _by_entailment(field: EmptyField, sentences: list[Sentence]) -> Finding:
+def _by_entailment(field: BareField, sentences: list[Sentence]) -> Finding:
     from troth.models.entailment import load_entailment
 
     def entailed(hypothesis: str, among: Sequence[Sentence]) -> list[float]:
@@ -123,14 +123,14 @@ def _by_entailment(field: EmptyField, sentences: list[Sentence]) -> Finding:
         if chance > best.chance:
             best = Finding(chance, sentence)
         denying = denying or (sentence if stance == "denies" else None)
-    if field.value is False and denying is None:  # "Nobody was hurt" denies an injury
+    if isinstance(field.value, bool) and denying is None:  # "Nobody was hurt" denies an injury
         negative = [one for one in sentences if any(map(is_negation, one.text.split()))]
         denials = zip(negative, entailed(f"There is no {name}.", negative), strict=True)
         denying = next((one for one, chance in denials if chance > SURE), None)
     return Finding(min(max(best.chance, 0.05), 0.98), best.giving, denying)
 
 
-def _hypotheses(field: EmptyField) -> tuple[str, str]:
+def _hypotheses(field: BareField) -> tuple[str, str]:
     """The field's name as words, and a sentence that holds if the field should be filled."""
     name = re.sub(r"^(?:is|has|was) ", "", name_words(field.name))[:80] or "an item"
     about = re.split(r"(?<=\w\w)[.;] |,? (?:or|else) null|,? if any", field.description or name)[0]
@@ -153,7 +153,7 @@ def _nearest(query: str, sentences: list[Sentence], stances: dict[int, Any]) -> 
     return ranked[:_READ_CLOSELY]
 
 
-async def _asked(model: Model, field: EmptyField, sentences: list[Sentence], run: Run) -> Finding:
+async def _asked(model: Model, field: BareField, sentences: list[Sentence], run: Run) -> Finding:
     wanted = f"{field.name!r}" + "".join(f" of {text!r}" for text in field.about)
     wanted += f" ({field.description})" if field.description else ""
     batches: list[list[Sentence]] = []

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from troth.measure.fields import PLACEHOLDER, EmptyField
+from troth.measure.fields import PLACEHOLDER, BareField
 from troth.text.statements import Statement
 from troth.text.words import (
     FUNCTION_KEYS,
@@ -48,7 +48,7 @@ class Cues:
     description: frozenset[str]
 
     @classmethod
-    def of(cls, field: EmptyField) -> "Cues":
+    def of(cls, field: BareField) -> "Cues":
         name = frozenset(word_keys(name_words(field.name))) - _GENERAL
         return cls(name, frozenset(word_keys(field.description or "")) - _GENERAL)
 

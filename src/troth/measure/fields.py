@@ -96,8 +96,8 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class EmptyField:
-    """A place that holds null, false or an empty value, or that the answer leaves out."""
+class BareField:
+    """A place with no words to check: null, true, false, an empty value, or one left out."""
 
     path: str
     name: str
@@ -118,19 +118,19 @@ def escaped(name: str) -> str:
     return name.replace("~", "~0").replace("/", "~1")
 
 
-def empty_fields(
+def bare_fields(
     value: Any, shape: Shape, path: str = "", name: str = "", about: tuple[str, ...] = ()
-) -> Iterator[EmptyField]:
+) -> Iterator[BareField]:
     if isinstance(value, dict) and (value or shape.properties):
         for key in dict.fromkeys([*value, *shape.properties]):
             place = f"{path}/{escaped(key)}"
-            yield from empty_fields(value.get(key), shape.child(key), place, key, about)
-    elif is_empty(value):
-        yield EmptyField(path, name, value, shape.description or shape.item.description, about)
+            yield from bare_fields(value.get(key), shape.child(key), place, key, about)
+    elif is_empty(value) or value is True:
+        yield BareField(path, name, value, shape.description or shape.item.description, about)
     elif isinstance(value, list):
         if all(map(is_empty, value)):  # ["none"] says what [] says
             shape = Shape({"items": {"description": shape.description}}, shape.root)
         for number, item in enumerate(value):
             values = item.values() if isinstance(item, dict) else ()
             texts = tuple(one for one in values if isinstance(one, str) and not is_empty(one))
-            yield from empty_fields(item, shape.item, f"{path}/{number}", name, texts[:1] or about)
+            yield from bare_fields(item, shape.item, f"{path}/{number}", name, texts[:1] or about)
