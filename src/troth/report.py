@@ -5,6 +5,7 @@ Offsets are Python string indices into the text exactly as it was given, end exc
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable
 from typing import Any, Literal, Self
 
@@ -19,6 +20,7 @@ ClaimVerdict = Literal[
 Route = Literal["accept", "review", "reject"]
 
 FLAGGED = ("contradicted", "unsupported")
+_LABEL = re.compile(r"\s*(?:true|false|yes|no|[01](?:[.,]\d{1,4})?|)\s*", re.IGNORECASE)
 
 
 class Record(BaseModel):
@@ -186,7 +188,7 @@ class Report(Record):
                 "claims": claims,
                 "warnings": [_hashed(warning) for warning in self.warnings],
                 "steps": [Step(kind=step.kind) for step in self.steps],
-                "extra": {name: _hashed(value) for name, value in self.extra.items()},
+                "extra": {name: _label_or_hash(value) for name, value in self.extra.items()},
                 "provenance": {**self.provenance, "text": False},
             }
         )
@@ -213,8 +215,13 @@ def _with_hashed_text(evidence: Evidence) -> Evidence:
     return evidence.model_copy(update={"text": _hashed(evidence.text)})
 
 
+def _label_or_hash(value: Any) -> Any:
+    """A label stays, also as the text of a spreadsheet's cell, so that calibration still works."""
+    return value if isinstance(value, str) and _LABEL.fullmatch(value) else _hashed(value)
+
+
 def _hashed(value: Any) -> Any:
-    """Numbers and truth values stay, so that labels survive. Equal texts stay equal."""
+    """Equal texts stay equal. Numbers and truth values are no text."""
     if value is None or isinstance(value, int | float):
         return value
     text = value if isinstance(value, str) else json.dumps(value, sort_keys=True, default=str)

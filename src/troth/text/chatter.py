@@ -12,7 +12,7 @@ _SAYS = r"""(?:also[ ])?(?:say|state|mention|note|suggest|indicate|explain|descr
     |report|highlight|provide)(?:e?s)?(?:[ ]that)?"""
 
 _MARKUP = re.compile(
-    rf"""\*+|`+|(?<!\w)_+|_+(?!\w)|~~|</?(?:b|i|br|em|strong|sup)[ ]?/?>
+    rf"""^\d{{1,2}}[.)](?=[ ]\w)|\*+|`+|(?<!\w)_+|_+(?!\w)|~~|</?(?:b|i|br|em|strong|sup)[ ]?/?>
     |\[\^?\d{{1,3}}(?:[,–-][ ]?\d{{1,3}}){{0,9}}\]|【[^】]{{0,40}}】
     |[(\[](?:see[ ]|from[ ]|as[ ]\w+[ ]in[ ])?{_SOURCE}:?[ _-]?{_NUMBERS}[)\]]
     |\[(?=[^\]\[]{{1,200}}\]\()|\]\([^)\s]{{1,500}}\)
@@ -25,11 +25,12 @@ _MARKUP = re.compile(
 _OPENING = re.compile(
     rf"""(?:\s*(?:(?:sure|certainly|of[ ]course|okay|ok|well|however|additionally|overall|therefore
         |also|finally|furthermore|moreover|in[ ](?:summary|conclusion|addition|short)|so|sorry
-        |unfortunately|to[ ]summari[sz]e|similarly|lastly|hello|hi|great[ ]question|thus
+        |unfortunately|to[ ]summari[sz]e|thanks|thank[ ]you|similarly|lastly|hello|hi|great[ ]question|thus
         |I['’]?[ ]?a?m[ ](?:sorry|afraid)|I[ ]apologi[sz]e)[ ]?[,!:](?:[ ]but\b)?
       |(?:answer|note|summary|step[ ]\d+)[ ]?:|the[ ]answer[ ]is:?(?=[ ]\S)|but\b
       |the[ ](?:{_GIVEN}[ ])?(?:passage|article|text|document|source|context)s?[ ]{_SAYS}\b
       |(?:it[ ]is|it['’]s)[ ](?:important|worth)[ ](?:to[ ]note|noting|mentioning)[ ]that
+      |did[ ]you[ ]know(?:[ ]that)?(?=[ ].*\?)
       |(?:please[ ])?note[ ]that|it[ ]can[ ]be[ ]concluded[ ]that|I[ ](?:think|believe)(?:[ ]that)?\b
     ))+""",
     re.VERBOSE | re.IGNORECASE,
@@ -39,10 +40,13 @@ _MANNERS = re.compile(
         |hello|hi|hey|greetings|good[ ](?:morning|afternoon|evening|luck)|goodbye|bye|sorry|enjoy
         |(?:that['’]s[ ]an?[ ])?(?:great|good|excellent)[ ]question|you['’]?[ ]?a?re[ ]welcome
         |that['’]s[ ]it|my[ ]pleasure|(?:best|kind)[ ]regards|take[ ]care)(?:[ ]there)?\W*$
-      |(?:thanks|thank[ ]you|I[ ]hope|hope[ ](?:this|that)|(?:please[ ])?(?:let[ ]me[ ]know|feel[ ]free
+      |(?:(?:thanks|thank[ ]you)(?:[ ](?:so|very)[ ]much|[ ]a[ ]lot)?
+        |I['’]?[ ]?a?m[ ](?:so[ ]|very[ ])?sorry|I[ ]apologi[sz]e|I[ ]understand)
+        (?:\W*$|[ ](?:for|about|to[ ]hear|your|how)\b[^\d,]{0,80}$)
+      |(?:I[ ]hope|hope[ ](?:this|that)|(?:please[ ])?(?:let[ ]me[ ]know|feel[ ]free[ ]to[ ](?:ask|reach|contact|let)
         |do(?:n['’]t|[ ]not)[ ]hesitate)|have[ ]a[ ](?:good|great|nice|wonderful)
         |(?:I['’]?[ ]?(?:a?m|d[ ]be|would[ ]be)[ ])?(?:happy|glad|here)[ ]to[ ](?:help|assist)
-        |I[ ]can[ ]help|I['’]?[ ]?a?m[ ]sorry|I[ ]apologi[sz]e|I[ ]understand|let[ ]me[ ](?:check|look|explain)
+        |I[ ]can[ ]help|let[ ]me[ ](?:check|look|explain)
         |if[ ]you[ ](?:have|need)[ ](?:any|more|further)[^,]{0,60},?[ ](?:please[ ]|just[ ])?
           (?:let[ ]me|feel[ ]free|ask|do(?:n['’]t|[ ]not)))\b[^\d]{0,100}$
       |\(?word[ ]count\b)""",

@@ -110,6 +110,8 @@ def _sentence(answer: str, start: int, end: int, form: Form, asked: str) -> Iter
     if not WORD.search(written):
         return
     body = chatter.blank_markup(written)
+    if written.lower().startswith("did you know"):  # it asserts what follows
+        body = body.replace("?", ".")
     if asked and is_question(asked) and (polar := _POLAR.match(body)):
         if _ECHO.fullmatch(body, polar.end()):
             yield Piece(start, end, before=polar_statement(asked, bool(polar[1])), form="polar")

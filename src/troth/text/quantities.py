@@ -56,7 +56,9 @@ _QUANTITY = re.compile(
           |(?:\.(?P<dotted>[0-5]\d))?(?=[ ]?{_MERIDIEM}|[ ]o'clock
                                      |[ ]?(?:-|–|to)[ ]?\d\d?(?::\d\d)?[ ]?{_MERIDIEM}))
         (?:[ ]?(?P<half>{_MERIDIEM}))?|(?:noon|midday|midnight)\b)
-    |(?P<ordinal>\d{{1,9}}(?:st|nd|rd|th)\b|(?:{_any(lexicon.ORDINAL_WORDS)})\b)
+    |(?P<ordinal>\d{{1,9}}(?:st|nd|rd|th)\b
+        |(?:(?P<tens>(?:twen|thir|for|fif|six|seven|eigh|nine)ty)[ -](?!second))?
+         (?P<rank>{_any(lexicon.ORDINAL_WORDS)})\b)
     |(?P<phone>\+?\(?\d{{3}}\)?[ .-]\d{{3}}[.-]\d{{4}}\b|\d{{1,9}}(?:\.\d{{1,9}}){{2,9}})
     |(?P<sign>(?<![\w)%-])[-−])?(?:(?P<symbol>{_SYMBOL})[ ]?)?
      (?:(?P<fraction>(?:\d{{1,3}}[ ])?\d/[1-9]\d?(?![\d/])|\d{{0,3}}[ ]?[½¼¾⅓⅔])
@@ -67,8 +69,8 @@ _QUANTITY = re.compile(
             (?:[ -]{_LARGE}(?:[ ](?:and[ ])?{_SPELLED})?|(?<=ty)[ -]{_SPELLED}){{0,8}}
             (?:[ ]and[ ]a[ ]half)?|twice\b))
      (?:[ -]?(?P<magnitude>{_LARGE}|(?:bn|mn|tn)\b)|(?P<letter>[kmb])\b(?![/²]))?
-     (?:[ -]?(?P<unit>{_any(UNITS)})(?![^\W\d_]))?(?P<tail>[^\W_]*)
-    |(?P<code>(?-i:[A-Za-z]{{1,12}}|[A-Z]{{1,8}}[-_#])\d[^\W_]*(?:-\d[^\W_]*){{0,9}})""",
+     (?:[ -]?(?P<unit>{_any(UNITS)})(?![^\W\d_]))?(?P<tail>(?<=\d0)[ ]?['’]s\b|[^\W_]*)
+    |(?P<code>(?-i:[A-Za-z]{{1,12}}|[A-Z]{{1,8}}[-_#])\d[^\W_]*(?:[-.]\d[^\W_]*){{0,9}})""",
     re.VERBOSE | re.IGNORECASE,
 )
 # Where one may begin. Trying the large pattern only there is several times quicker.
@@ -80,7 +82,8 @@ _OPENERS = [
     *("sept", "noon", "midday", "midnight", "twice", "half", "usd", "eur", "gbp", "jpy", "inr"),
     "chf",
 ]
-_OPENER_SET = frozenset(_OPENERS)
+_OPENER_SET = frozenset([*_OPENERS, *MAGNITUDES, "fortnight", "decade"]) - {"k", "m", "b"}
+_FIGURE = re.compile(r"[\d½¼¾⅓⅔]")
 _CANDIDATE = re.compile(
     r"[-−(+]?(?:US\$|[$€£¥₹]|(?<![\w.])\.\d|\d)|[½¼¾⅓⅔]|[A-Z]{1,8}[-_#]\d"
     r"|\b[Aa](?= (?:hundred|thousand|[mb]illion|dozen|fortnight|decade))|([^\W\d_]+)(\d)?"
@@ -88,8 +91,8 @@ _CANDIDATE = re.compile(
 _BOUNDS = re.compile(
     r"""(?ix)\b(?:(?P<about>about|around|approximately|approx\.?|roughly|nearly|almost|some
                   |circa|estimated|close[ ]to)
-        |(?P<under>no[ ]more[ ]than|less[ ]than|fewer[ ]than|under|below|up[ ]to|at[ ]most|within)
-        |(?P<over>more[ ]than|over|above|at[ ]least|exceed(?:s|ed|ing)?|upwards[ ]of))[ ]$"""
+        |(?<!no[ ])(?:(?P<under>less[ ]than|fewer[ ]than|under|below)
+                     |(?P<over>more[ ]than|over|above|exceed(?:s|ed|ing)?|upwards[ ]of)))[ ]$"""
 )
 _RANGE = re.compile(r" ?(?:-|–|to|and|or) ?")
 _PARTS = re.compile(r"\d+|[a-z]+")
@@ -101,6 +104,8 @@ def find_quantities(text: str) -> list[Quantity]:
     """Every quantity in `text`, in order. In "5 to 10 mg" both numbers get the unit."""
     found: list[Quantity] = []
     place = 0
+    if not _FIGURE.search(text) and _OPENER_SET.isdisjoint(_PARTS.findall(text.lower())):
+        return found
     for candidate in _CANDIDATE.finditer(text):
         word, start = candidate[1], candidate.start()
         if candidate.end() <= place:
@@ -131,7 +136,8 @@ def _read(text: str, match: re.Match[str]) -> Quantity | None:
     elif match["time"]:
         return _time(match)
     elif match["ordinal"]:
-        value = lexicon.ORDINAL_WORDS.get(written) or int(written[:-2])
+        value = lexicon.ORDINAL_WORDS[match["rank"].lower()] if match["rank"] else int(written[:-2])
+        value += lexicon.NUMBER_WORDS[match["tens"].lower()] if match["tens"] else 0
         return Quantity(start, end, "ordinal", value)
     elif not (match["phone"] or match["code"] or match["tail"]):
         return _number(text, match)

@@ -27,7 +27,7 @@ _MAYBE_ABBREVIATION = re.compile(
 _OPENER = re.compile(r"(?:The|It|This|That|He|She|They|We|In|However|But|There|These|You) ")
 _END = re.compile(
     r"""([.!?…]{1,8})["'”’)*_]{0,4}(?:[ ]?\[\^?\d[\d, -]{0,20}\]){0,10}
-        (?:(?=\s|$)|(?<=[a-z]{2}[.!?])(?=[A-Z][a-z]+[ ]))|[。！？]""",
+        (?:(?=\s|$)|(?<=[a-z]{2}[.!?])(?=[A-Z][a-z]+[ ]))|[。！？।؟۔]""",
     re.VERBOSE,
 )
 _NEXT = re.compile(r"\s*(\S?)")

@@ -12,7 +12,7 @@ from troth.text.tables import find_tables
 from troth.text.words import name_words
 
 _PROSE_CHARS = 120  # a longer string in JSON or a table is read as sentences
-_PROSE = re.compile(rf"^.{{{_PROSE_CHARS + 1}}}|[a-z]{{3}}[.!?]\s+[A-Z]", re.DOTALL)
+_PROSE = re.compile(rf"^.{{{_PROSE_CHARS + 1}}}|[a-z]{{3}}[\"”]?[.!?]\s+[A-Z]", re.DOTALL)
 _ROW_CELLS = 12  # a wider record is read in several statements
 _HOURS = re.compile(r"([01]?\d|2[0-4]):([0-5]?\d) ?- ?([01]?\d|2[0-4]):([0-5]?\d)")
 _HEADING = re.compile(r"#{1,6} |\*\*[^*]+\*\*:?$|[^.!?]{2,60}:$")

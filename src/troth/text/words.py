@@ -10,8 +10,8 @@ import Stemmer
 
 from troth.text import lexicon
 
-_LETTER = r"(?:[^\W_]|[\u0300-\u036f])"
-WORD = re.compile(rf"\d+(?:[.,:]\d+)+|{_LETTER}+(?:['’][^\W\d_]{{1,2}}\b)?")
+_ACCENTED = r"(?:[\u0300-\u036f]+[^\W_]*)*"  # accents typed as characters of their own
+WORD = re.compile(rf"\d+(?:[.,:]\d+)+|[^\W_]+{_ACCENTED}(?:['’][^\W\d_]{{1,2}}\b)?")
 _CLAUSE_MARK = re.compile(r"[,;:()\n.–—]")
 _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 _stemmers = threading.local()  # a stemmer must not be shared between threads
@@ -34,7 +34,7 @@ def key_of(word: str) -> str:
         plain = "".join(part for part in parts if not unicodedata.combining(part)) or plain
     if plain.endswith("n't"):
         return "not"
-    plain = plain.partition("'")[0] if plain.endswith(_CLITICS) else plain
+    plain = (plain.partition("'")[0] or plain) if plain.endswith(_CLITICS) else plain
     if plain[0].isdigit():
         return plain.replace(",", "")
     if plain in lexicon.NUMBER_WORDS:
@@ -55,6 +55,15 @@ FUNCTION_KEYS = keys_of(lexicon.FUNCTION)
 LIGHT_KEYS = keys_of(lexicon.LIGHT)
 
 
+def compound_key(first: str, second: str) -> str:
+    """The key of two words written as one, as in "checkin"; empty if they could not be."""
+    if key_of(first) in FUNCTION_KEYS or not (first + second).isalpha():
+        return ""
+    joinable = key_of(second) not in FUNCTION_KEYS or second.lower() in ("in", "on")
+    return key_of(first + second) if joinable else ""
+
+
+@lru_cache(maxsize=100_000)
 def is_negation(word: str) -> bool:
     lower = word.lower()
     return lower in lexicon.NEGATIONS or lower.endswith(("n't", "n’t"))

@@ -10,12 +10,16 @@ from troth.measure.grounding.passages import Passage, Passages
 from troth.measure.grounding.retrieval import Found
 from troth.measure.grounding.wording import Wording
 from troth.text.quantities import Date, Quantity
+from troth.text.words import FUNCTION_KEYS
 
 # As often a figure of speech, or the top of a scale, as a fact.
 _VAGUE = re.compile(
     r"(?i)(?:one|first|second|third)\b(?![ -](?:hundred|thousand|[mb]illion|year|month|week|hour))"
     r"|(?:seven|7) days (?:a|of the) week|(?<=out of )(?:5|five|10|ten)\b"
+    r"|(?<=step )|(?<=steps )|(?<=[a-z]-)|(?<=[12]\d{3}[-–/])\d\d\b"
 )
+_DECADE = re.compile(r"[0-9]{3}0s")
+_ONLY_RIVAL = 0.2
 _CONVERSION = 0.02  # "4 weeks" is not a month, but "5 miles" is 8 km
 
 
@@ -49,32 +53,57 @@ def check_amounts(
     claim: Wording, found: Found, passages: Passages, context: Sequence[str] = ()
 ) -> Iterator[Amount]:
     offered = [(passage, other) for passage in found.pool for other in passage.quantities]
-    for quantity in claim.quantities:
-        if not (places := claim.within(quantity.start, quantity.end)):
+    for said in claim.quantities:
+        if not (places := claim.within(said.start, said.end)):
             continue
         around = _surroundings(claim, places, found.weights)
         around = {key: 0.3 * passages.rarity(key) for key in context} | around
         total = sum(around.values()) or 1.0
         match, match_fit, rival, rival_fit = None, 0.0, None, 0.0
         for passage, other in offered:
-            if agrees(quantity, other) and _year_is_given(quantity, other, passages):
+            if agrees(said, other) and _year_is_given(said, other, passages):
                 fit = _fit(around, passage, other) / total
                 if match is None or fit > match_fit:
                     match, match_fit = passage, fit
-            elif (likeness := _likeness(quantity, other)) and (
-                fit := likeness * _fit(around, passage, other) / total
-            ) > rival_fit:
-                if any(agrees(own, other) for own in claim.quantities):
+            elif likeness := _likeness(said, other):
+                fit = likeness * _fit(around, passage, other) / total
+                if fit > rival_fit and any(agrees(own, other) for own in claim.quantities):
                     fit *= 0.8  # the claim has that value too: it takes a clear swap to count
                 if fit > rival_fit:
                     rival, rival_fit = (passage, other), fit
-        derived = match is None and _is_derived(quantity, claim, found.premise)
-        vague = bool(_VAGUE.match(claim.text, quantity.start))
-        yield Amount(quantity, places, vague, match, match_fit, rival, rival_fit, derived)
+        if match is None and rival is None and said.dimension:  # a paraphrase may share no word
+            alike = [pair for pair in offered if pair[1].dimension == said.dimension]
+            rival, rival_fit = (alike[0], _ONLY_RIVAL) if len(alike) == 1 else (None, 0.0)
+        if match is not None and _is_label(claim, places, match):
+            rival, rival_fit = None, 0.0
+        derived = match is None and (
+            _is_derived(said, claim, found.premise) or bool(rival and _satisfies(said, rival[1]))
+        )
+        vague = bool(_VAGUE.match(claim.text, said.start))
+        yield Amount(said, places, vague, match, match_fit, rival, rival_fit, derived)
+
+
+def _is_label(claim: Wording, places: range, match: Passage) -> bool:
+    """The 2 of "Ridge 2" names a thing and measures nothing."""
+    before = places[0] - 1
+    named = before >= 0 and claim.words[before][0].isupper()
+    pair = (claim.keys[before], claim.keys[places[0]])
+    return named and pair[0] not in FUNCTION_KEYS and pair in match.pairs
+
+
+def _satisfies(said: Quantity, given: Quantity) -> bool:
+    """ "More than 50" follows from an exact 65, though not from a limit of "more than 65"."""
+    value = None if given.bound or given.kind != "number" else _in_units_of(said, given)
+    if value is None or said.bound not in ("over", "under"):
+        return False
+    return value > said.value if said.bound == "over" else value < said.value
 
 
 def agrees(said: Quantity, given: Quantity) -> bool:
     """Whether a source that gives `given` supports a claim that says `said`."""
+    if _DECADE.fullmatch(said.code) and given.kind != "code":
+        years = [date[0] for date in given.dates] or [given.value]
+        return any(year and year // 10 * 10 == int(said.code[:4]) for year in years)
     if said.kind == "date":
         return any(_same_date(a, b) for a in said.dates for b in given.dates)
     if given.kind == "date":
@@ -142,6 +171,8 @@ def _likeness(said: Quantity, other: Quantity) -> float:
         return 1.0 if both else 0.5 if said.kind == other.kind and not said.dimension else 0.0
     if said.kind != other.kind:
         return 0.0
+    if said.kind == "time":  # of the two ends of some opening hours, the nearer is meant
+        return 1 - abs(said.value - other.value) / 2880
     if said.dimension == other.dimension or said.value == other.value:
         return 1.0
     return 0.0 if said.dimension and other.dimension else 0.6
@@ -150,7 +181,8 @@ def _likeness(said: Quantity, other: Quantity) -> float:
 def _surroundings(claim: Wording, places: range, weights: dict[str, float]) -> dict[str, float]:
     around: dict[str, float] = {}
     for place, key in enumerate(claim.keys):
-        if key in weights and place not in places:
+        other_end = key[0].isdigit() and places[0] - 2 <= place <= places[-1] + 2  # of a range
+        if key in weights and place not in places and not other_end:
             around[key] = max(around.get(key, 0.0), weights[key] * _nearness(claim, places, place))
     return around
 

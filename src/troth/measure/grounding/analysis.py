@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from troth.measure.grounding.amounts import Amount, check_amounts
 from troth.measure.grounding.conflicts import Conflict, find_conflicts, is_name
@@ -24,8 +25,23 @@ class Analysis:
     found: Found
     amounts: list[Amount]
     conflicts: list[Conflict]
+    context: list[str]  # keys of what its "it" or "they" may stand for
 
-    @property
+    @cached_property
+    def uses(self) -> tuple[list[int], list[int]]:
+        """For each word: how its best passage uses it, and how all the passages considered do."""
+        first: dict[str, int] = {}
+        every: dict[str, int] = {}
+        wanted = set(self.found.weights)
+        for passage in dict.fromkeys([*self.found.evidence, *self.found.pool]):
+            for key in wanted & passage.terms:
+                use = passage.usage[key]
+                first[key] = first.get(key) or use
+                every[key] = every.get(key, 0) | use
+        keys = self.claim.keys
+        return [first.get(key, 0) for key in keys], [every.get(key, 0) for key in keys]
+
+    @cached_property
     def verbatim(self) -> bool:
         """Whether a passage says exactly this, so that there is nothing left to judge."""
         best = self.found.evidence[0] if self.found.evidence else None
@@ -59,7 +75,9 @@ def analyse(pieces: Sequence[Piece], row: Row, passages: Passages) -> list[Analy
         amounts = list(check_amounts(claim, found, passages, context))
         conflicts = find_conflicts(claim, found, passages)
         analyses.append(
-            Analysis(piece, claim, own if piece.body else range(0), found, amounts, conflicts)
+            Analysis(
+                piece, claim, own if piece.body else range(0), found, amounts, conflicts, context
+            )
         )
         if not leans:
             subject = _names(claim) or subject

@@ -1,7 +1,7 @@
 """Finds the places where a claim plainly says something other than its evidence does."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,10 +17,11 @@ from troth.text.words import FUNCTION_KEYS, keys_of
 
 Kind = Literal["name", "word", "opposite", "roles", "quotation", "hours", "hours_ok", "certainty"]
 
-_QUOTED = re.compile(r'"([^"]{8,})"|“([^“”]{8,})”')
+_QUOTED = re.compile(r'"[^"]*"|“[^“”]*”')
 _DAY_KEYS = keys_of([*lexicon.WEEKDAYS, "weekday", "weekend", "daily", "mon", "fri", "sat", "sun"])
 _OPEN_KEYS = keys_of(["open", "operates", "operating", "hours", "closed"])
 _HEDGE_WORDS = lexicon.HEDGES
+_SURE_WORDS = lexicon.CERTAINTIES - {"all", "every", "only"}
 _OPPOSITES: dict[str, frozenset[str]] = {}
 for _one, _other in lexicon.OPPOSITES:
     for _side, _against in ((_one, _other), (_other, _one)):
@@ -71,7 +72,10 @@ def _replacements(claim: Wording, best: Passage) -> Iterator[Conflict]:
         their_names = [p for p in theirs if is_name(best, p)]
         if names and their_names:
             yield Conflict(
-                "name", _run(names), best, best.written(_whole_name(best, their_names, claim))
+                "name",
+                _run(names),
+                best,
+                best.written(_whole_name(best, their_names, claim.places)),
             )
         elif theirs and any(claim.keys[p] not in FUNCTION_KEYS for p in ours):
             yield Conflict("word", _run(ours), best, best.written(_run(theirs)))
@@ -81,12 +85,12 @@ def _run(places: Sequence[int]) -> range:
     return range(places[0], places[-1] + 1)
 
 
-def _whole_name(passage: Passage, places: Sequence[int], claim: Wording) -> range:
+def _whole_name(passage: Wording, places: Sequence[int], shared: Container[str] = ()) -> range:
     def goes_on(place: int) -> bool:
         return (
             0 <= place < len(passage.keys)
             and is_name(passage, place)
-            and passage.keys[place] not in claim.places
+            and passage.keys[place] not in shared
             and passage.clauses[place] == passage.clauses[places[0]]
         )
 
@@ -99,7 +103,10 @@ def _whole_name(passage: Passage, places: Sequence[int], claim: Wording) -> rang
 
 
 def _opposites(claim: Wording, best: Passage) -> Iterator[Conflict]:
+    timed = any(quantity.kind == "time" for quantity in claim.quantities)
     for place, key in enumerate(claim.keys):
+        if timed and key in ("open", "close", "start", "end", "begin", "finish"):
+            continue  # "open 9 to 5" also says when it closes
         if key in _OPPOSITES and key not in best.terms:
             for other in sorted(_OPPOSITES[key] & best.terms - claim.places.keys()):
                 at = best.places.get(other, [None])[0]
@@ -123,7 +130,10 @@ def _swapped_roles(claim: Wording, best: Passage) -> Iterator[Conflict]:
         theirs = [best.keys[p] for p in range(first + 1, second) if not is_name(best, p)]
         if theirs == between and not FUNCTION_KEYS.issuperset(between):
             yield Conflict(
-                "roles", range(left, right + 1), best, best.written(range(first, second + 1))
+                "roles",
+                range(_whole_name(claim, [left])[0], _whole_name(claim, [right])[-1] + 1),
+                best,
+                best.written(range(first, second + 1)),
             )
 
 
@@ -137,7 +147,9 @@ def _dropped_hedge(claim: Wording, best: Passage) -> Iterator[Conflict]:
             shared = [key for key in ahead if key in claim.places and key not in FUNCTION_KEYS]
             if shared:
                 at = claim.places[shared[0]][0]
-                yield Conflict("certainty", range(at, at + 1), best, word)
+                hedge = best.written(range(place, place + 1 + (ahead[0] == "have")))
+                sure = [p for p, own in enumerate(claim.words) if own in _SURE_WORDS] or [at]
+                yield Conflict("certainty", range(sure[0], sure[0] + 1), best, hedge)
                 return
 
 

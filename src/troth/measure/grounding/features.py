@@ -95,26 +95,13 @@ def _order(analysis: Analysis) -> Columns:
     }
 
 
-def uses(analysis: Analysis) -> tuple[list[int], list[int]]:
-    """For each word: how its best passage uses it, and how all the passages considered do."""
-    first: dict[str, int] = {}
-    every: dict[str, int] = {}
-    wanted = analysis.found.weights.keys()
-    for passage in (*analysis.found.evidence, *analysis.found.pool):
-        for key in wanted & passage.terms:
-            first[key] = first.get(key) or passage.usage[key]
-            every[key] = every.get(key, 0) | passage.usage[key]
-    keys = analysis.claim.keys
-    return [first.get(key, 0) for key in keys], [every.get(key, 0) for key in keys]
-
-
 def is_flipped(negated: bool, use: int) -> bool:
     """Whether a word is denied on one side and affirmed on the other."""
     return use == AFFIRMED if negated else bool(use & _DENIED) and not use & AFFIRMED
 
 
 def _polarity(analysis: Analysis) -> Columns:
-    first, every = uses(analysis)
+    first, every = analysis.uses
     negated = analysis.claim.negated
     return {
         "negated": negated,

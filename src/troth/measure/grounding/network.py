@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from troth.errors import SetupError
 from troth.io.atomic import replacing, writing
@@ -143,7 +143,7 @@ class Network:
         }
         header = {"troth": json.dumps({"format": FORMAT, **self._settings()})}
         with replacing(folder / FILE_NAME) as draft:
-            save_file(arrays, draft, header)
+            draft.write_bytes(save(arrays, header))
 
     @classmethod
     def load(cls, folder: Path) -> "Network":

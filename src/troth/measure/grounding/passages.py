@@ -4,18 +4,22 @@ import math
 import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import pairwise, starmap
 
 from troth.measure.grounding.wording import Wording, value_keys
 from troth.report import Evidence, Source
 from troth.text import lexicon
 from troth.text.questions import is_question
 from troth.text.statements import Statement, read_statements
-from troth.text.words import FUNCTION_KEYS, key_of, word_keys
+from troth.text.words import FUNCTION_KEYS, compound_key, key_of, word_keys
 
 # How a passage uses a word. These are bits, as it may use it more than once.
 AFFIRMED, NEGATED, FALSE_FIELD, NULL_FIELD = 1, 2, 4, 8
 
 _HYPHENATED = re.compile(r"([^\W\d_]+)-(?=([^\W\d_]+))")
+_TITLE = re.compile(
+    r"(?!The )[A-Z][a-z]+(?: (?:of |and |for )?[A-Z][a-z]+){1,5}"
+)  # may be an acronym
 _Plain = tuple[str, str | None, str]  # a source's id, role and text
 
 
@@ -27,6 +31,9 @@ class Passage(Wording):
         self.terms.update(key for found in self.quantities for key in value_keys(found))
         if "-" in self.text:
             self.terms.update(key_of(a + b) for a, b in _HYPHENATED.findall(self.text))
+        self.terms.update(
+            "".join(filter(str.isupper, name)).lower() for name in _TITLE.findall(self.text)
+        )
         if statement.is_field:
             self.terms.update(_joined(self.words))
         self.antecedent: Passage | None = None  # what its "it" or "she" refers to
@@ -41,6 +48,8 @@ class Passage(Wording):
         if self.statement.is_field and (self.statement.denied or self.statement.unknown):
             return self._field_usage()
         usage: dict[str, int] = {}
+        if not any(self.negated):
+            return dict.fromkeys(self.terms, AFFIRMED)
         for key, negated in zip(self.keys, self.negated, strict=True):
             usage[key] = usage.get(key, 0) | (NEGATED if negated else AFFIRMED)
         return dict.fromkeys(self.terms, AFFIRMED) | usage
@@ -113,4 +122,4 @@ _indexed = lru_cache(maxsize=2)(Passages)  # many rows in a run often share thei
 
 def _joined(words: Sequence[str]) -> list[str]:
     """Keys for neighbours written as one word, so that `TakeOut` meets "takeout"."""
-    return [key_of(a + b) for a, b in zip(words, words[1:], strict=False) if (a + b).isalpha()]
+    return list(filter(None, starmap(compound_key, pairwise(words))))

@@ -3,10 +3,11 @@
 import heapq
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from troth.measure.grounding.passages import Passage, Passages
 from troth.measure.grounding.wording import Wording, value_keys
-from troth.text.words import FUNCTION_KEYS, LIGHT_KEYS, key_of
+from troth.text.words import FUNCTION_KEYS, LIGHT_KEYS, compound_key
 
 _POOL = 10
 _COMMON = 2000  # a word in more passages than this finds none by itself
@@ -56,13 +57,12 @@ def find_evidence(claim: Wording, passages: Passages, context: Iterable[str] = (
 
 def _join_compounds(claim: Wording, passages: Passages) -> None:
     """Give "Wi-Fi" or "take out" the key of the one word that the sources write it as."""
-    for place in range(len(claim.words) - 1):
-        first, second = claim.keys[place : place + 2]
-        if first not in passages.holding or second not in passages.holding:
-            joined = claim.words[place] + claim.words[place + 1]
-            if len(first) > 1 and joined.isalpha() and (key := key_of(joined)) in passages.holding:
-                if key != first:
-                    claim.keys[place : place + 2] = key, key
+    for place, (first, second) in enumerate(pairwise(claim.words)):
+        keys = claim.keys[place : place + 2]
+        if keys[0] in passages.holding and keys[1] in passages.holding:
+            continue
+        if (joined := compound_key(first, second)) in passages.holding and joined != keys[0]:
+            claim.keys[place : place + 2] = joined, joined
 
 
 def _scores(weights: dict[str, float], passages: Passages) -> dict[int, float]:

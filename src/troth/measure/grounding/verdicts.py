@@ -41,20 +41,20 @@ def judged_claim(
 
     claim, evidence = analysis.claim, analysis.found.evidence
     marked = _marked(analysis, word_odds, network.word_threshold, bool(certain))
-    shown = certain + [
-        fault
-        for fault in faults
-        if not fault.certain
-        and (not analysis.own or not marked.isdisjoint(claim.within(fault.start, fault.end)))
-    ]
-    exact = [fault for fault in shown if fault.correction is not None or fault.certain]
-    if certain:  # plain faults are marked exactly, with only what is absent beside them
-        marked = {p for p in marked if not any(claim.keys[p] in e.terms for e in evidence)}
-        marked = {p for p in marked if claim.keys[p] not in FUNCTION_KEYS}
-    stretches = [claim.spans[place] for place in marked] + [(f.start, f.end) for f in exact]
-    spans = _joined(analysis, stretches) or [
-        Span(start=analysis.piece.start, end=analysis.piece.end)
-    ]
+    shown = _distinct(
+        certain
+        + [
+            fault
+            for fault in faults
+            if not analysis.own or not marked.isdisjoint(claim.within(fault.start, fault.end))
+        ]
+    )
+    if shown:  # a named fault is marked exactly, with only the words that the evidence lacks
+        present = FUNCTION_KEYS.union(*(passage.terms for passage in evidence))
+        marked = {place for place in marked if claim.keys[place] not in present}
+    stretches = [claim.spans[place] for place in marked] + [(f.start, f.end) for f in shown]
+    whole = Span(start=analysis.piece.start, end=analysis.piece.end)
+    spans = _joined(analysis, stretches) or [whole]
 
     denied = (
         contradiction is not None
@@ -71,8 +71,17 @@ def judged_claim(
     result.reason = "; ".join(
         list(dict.fromkeys(fault.reason for fault in shown))[:3]
     ) or _general_reason(analysis, answer, spans, denied)
-    result.corrections = _corrections(analysis, exact)
+    result.corrections = _corrections(analysis, shown)
     return result, odds
+
+
+def _distinct(faults: Sequence[Fault]) -> list[Fault]:
+    """The first fault in each place."""
+    kept: list[Fault] = []
+    for fault in faults:
+        if all(fault.end <= other.start or other.end <= fault.start for other in kept):
+            kept.append(fault)
+    return kept
 
 
 def _marked(analysis: Analysis, odds: Sequence[float], threshold: float, strict: bool) -> set[int]:
@@ -100,8 +109,7 @@ def _corrections(analysis: Analysis, faults: Sequence[Fault]) -> list[Correction
     corrections: list[Correction] = []
     for fault in faults if analysis.own else ():
         start, end = analysis.in_answer(fault.start, fault.end)
-        free = all(end <= other.start or other.end <= start for other in corrections)
-        if fault.correction is not None and start < end and free:
+        if fault.correction is not None and start < end:
             corrections.append(Correction(start=start, end=end, text=fault.correction))
     return sorted(corrections, key=lambda correction: correction.start)
 
