@@ -146,7 +146,7 @@ def interleaved(data: Path, split: str, most: int | None) -> list[dict[str, Any]
 
 def answer_and_score(model: Model, samples: int, row: dict[str, Any]) -> dict[str, Any]:
     task = TASKS[row["set"]]
-    messages = chat(task.text.format(**row), f"{task.instruction} Reply in JSON.")
+    messages = chat(task.text.format(**row), f'{task.instruction} Reply as {{"answer": ...}}')
     request = Request(messages, temperature=0, max_tokens=MAX_TOKENS, schema=task.schema)
     try:
         answer = wait_for(model.generate(request, Run()))[0].usable_text()

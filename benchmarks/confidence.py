@@ -35,14 +35,17 @@ from troth.models.base import Model, Request
 from troth.protocols import Message, Row, Run, Sample
 
 SAMPLE_SETS = ("gsm8k_gpt3", "date_gpt35", "letters_gpt35", "gsm8k_gpt4", "navigate_gpt4")
-MAX_TOKENS = 32
-LESSON = (
-    Message("system", "Answer with a few words from the passage."),
-    Message("user", "The mill at Orby was built in 1820 by Ann Reed.\n\nWho built the mill?"),
-    Message("assistant", "Ann Reed"),
-    Message("user", "Otters eat fish, and they sleep in river banks.\n\nWhere do otters sleep?"),
-    Message("assistant", "in river banks"),
-)
+MAX_TOKENS = 24
+ASKING = "Passage: {context}\nQuestion: {question}\nAnswer in one to three words."
+LESSON = [
+    (
+        "The mill at Orby was built in 1820 by Ann Reed, a farmer.",
+        "Who built the mill?",
+        "Ann Reed",
+    ),
+    ("Otters eat fish, and they sleep in river banks.", "Where do otters sleep?", "river banks"),
+    ("The club won 3 cups before it closed in 1974.", "When did the club close?", "1974"),
+]
 
 
 def auroc(right: np.ndarray, scores: np.ndarray) -> float:
@@ -147,7 +150,11 @@ def is_right(answer: str, references: list[str]) -> bool:
 
 def every_signal(model: Model, row: dict[str, Any]) -> dict[str, Any]:
     """Each signal runs alone, to count its calls; the reply cache gives them the same samples."""
-    messages = (*LESSON, Message("user", f"{row['context']}\n\n{row['question']}"))
+    turns = [Message("system", "Answer with a few words from the passage.")]
+    for context, question, answer in LESSON:
+        asked = ASKING.format(context=context, question=question)
+        turns += [Message("user", asked), Message("assistant", answer)]
+    messages = (*turns, Message("user", ASKING.format(**row)))
     request = Request(messages, temperature=0, max_tokens=MAX_TOKENS, logprobs=True)
     reply = wait_for(model.generate(request, Run()))[0]
     result = {"answer": reply.text, "right": is_right(reply.text, row["answers"])}
@@ -209,7 +216,7 @@ def throughput(args: argparse.Namespace) -> None:
     from tests.support.mock_openai import MockOpenAI
 
     def reply(body: dict[str, Any]) -> str:
-        return '{"confidence": 90}' if "response_format" in body else "Paris"
+        return '{"confidence": 0.9}' if "response_format" in body else "Paris"
 
     with tempfile.TemporaryDirectory() as folder, MockOpenAI(reply, delay=0.2) as server:
         rows = (json.dumps({"question": f"City {n}?", "answer": "Paris"}) for n in range(args.rows))
@@ -243,7 +250,7 @@ def main(arguments: list[str] | None = None) -> None:
     parts[samples].add_argument("--set", action="append", choices=SAMPLE_SETS)
     parts[samples].add_argument("--unmarked", action="store_true", help=without_marker.__doc__)
     add_arguments(parts[live])
-    parts[live].add_argument("--rows", type=int, default=180)
+    parts[live].add_argument("--rows", type=int, default=165)
     parts[throughput].add_argument("--rows", type=int, default=500)
     parts[throughput].add_argument("--concurrency", type=int, default=8)
     args = parser.parse_args(arguments)

@@ -45,7 +45,7 @@ def write_set(folder, rows):
 def first_choice(body):
     shape = body["response_format"]["json_schema"]["schema"]["properties"].get("answer")
     if shape is None:
-        return '{"confidence": 80}'
+        return '{"confidence": 0.8}'
     value = shape.get("items", shape).get("enum", ["gout"])[0]
     return json.dumps({"answer": [value] if "items" in shape else value})
 

@@ -53,7 +53,7 @@ def test_backing_puts_silence_between_contradiction_and_entailment():
     ("reply", "expected"),
     [
         ('{"confidence": 85}', 0.85),
-        ('{"confidence": 1}', 0.01),
+        ('{"confidence": 1}', 1.0),
         ('{"confidence": 0.85}', 0.85),
         ("85", 0.85),
         ("100.", 1.0),

@@ -45,7 +45,7 @@ class Gatherer:
         self._prompt = prompt_of(row) if options.model else ()
         self.model = options.model if self._prompt else None
         self.found = Gathered(stated=split_stated(self._answer)[1])
-        self._ratings: dict[str, float | None] = {}
+        self._ratings: dict[object, float | None] = {}
         columns = {str(k).strip().lower(): v for k, v in row.extra.items() if v not in (None, "")}
         if "confidence" in columns:
             self.found.stated = read_recorded(columns["confidence"])
@@ -110,25 +110,28 @@ class Gatherer:
         if self.model is None:
             return self._lack(["verbal"], "confidence")
         await self._rate(self._answer)
-        self.found.stated = self._ratings[self._answer]
+        self.found.stated = self._ratings[_wording(self._answer)]
         if self.found.stated is None:
             self.found.gaps["verbal"] = Gap("the model stated no confidence", "failed.model")
 
     async def _rate(self, text: str) -> None:
         assert self.model is not None
         template, limit = self._options.verbal_prompt, self._options.max_tokens
-        self._ratings[text] = await ask_confidence(
+        self._ratings[_wording(text)] = await ask_confidence(
             self.model, template, self._prompt, text, limit, self._run
         )
 
     async def _rate_samples(self) -> None:
         """Samples are drawn from the untouched prompt, so each distinct one is rated afterwards."""
         samples = self.found.samples
-        unrated = dict.fromkeys(one.text for one in samples if one.confidence is None)
+        unrated = {_wording(one.text): one.text for one in samples if one.confidence is None}
         if self.model is not None:
-            await self._together(*(self._rate(t) for t in unrated if t not in self._ratings))
+            new = [text for wording, text in unrated.items() if wording not in self._ratings]
+            await self._together(*map(self._rate, new))
         self.found.samples = samples = [
-            replace(one, confidence=self._ratings.get(one.text)) if one.confidence is None else one
+            replace(one, confidence=self._ratings.get(_wording(one.text)))
+            if one.confidence is None
+            else one
             for one in samples
         ]
         rated = sum(one.confidence is not None for one in samples)
@@ -168,3 +171,9 @@ class Gatherer:
                 return
             chances.append(chance)
         self.found.p_true = sum(chances) / len(chances)
+
+
+def _wording(text: str) -> object:
+    """JSON that differs only in layout or order needs one rating."""
+    record = records.parse(text, mostly=True)
+    return text if record is None else records.signature(record)

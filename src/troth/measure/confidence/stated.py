@@ -9,14 +9,15 @@ from troth.protocols import Message, Run
 
 # The answer comes late, so that a server reads the rest once for all of a row's ratings.
 VERBAL_PROMPT = (
-    "Do not do the above again. Say how likely the answer below is to be right, in JSON: "
-    "`confidence`, from 0 (surely wrong) to 100 (surely right). " + FENCE_RULE + "\n\n"
-    "{answer}\n\nYour confidence?"
+    "Do not do the above again. Give the probability P, from 0 to 1, that the answer below is "
+    'right, as {{"confidence": P}}. ' + FENCE_RULE + "\n\n{answer}\n\nYour confidence?"
 )
 
+# Held to a whole percentage, a model that means 0.9 stops at "0"; left free, it writes 0.99999…
+_LEVELS = [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1]
 _SCHEMA = {
     "type": "object",
-    "properties": {"confidence": {"type": "integer", "minimum": 0, "maximum": 100}},
+    "properties": {"confidence": {"type": "number", "enum": _LEVELS}},
     "required": ["confidence"],
     "additionalProperties": False,
 }
@@ -61,7 +62,7 @@ async def ask_confidence(
 
 
 def read_rating(reply: str) -> float | None:
-    """A reply to a request for 0 to 100: "85", "Confidence: 85%", "8/10", "0.85" or JSON."""
+    """From "0.85", "85", "Confidence: 85%", "8/10" or JSON."""
     text = reply.strip()
     percents = list(_PERCENT.finditer(text))
     found = (
@@ -69,31 +70,27 @@ def read_rating(reply: str) -> float | None:
         or next(reversed(list(_NAMED.finditer(text))), None)
         or (percents[0] if len(percents) == 1 else None)
     )
-    return _scaled(found, one=0.01) if found else None
+    return _scaled(found) if found else None
 
 
 def read_recorded(value: object) -> float | None:
     """A `confidence` column: a share from 0 to 1, or a percentage."""
     found = None if isinstance(value, bool) else _BARE.fullmatch(str(value).strip())
-    return _scaled(found, one=1.0) if found else None
+    return _scaled(found) if found else None
 
 
 def split_stated(answer: str) -> tuple[str, float | None]:
     """The answer without a closing "Confidence: 90%", and the confidence that it stated."""
     text = answer.rstrip()
     found = _CLOSING.search(text, max(0, len(text) - 100))
-    stated = _scaled(found, one=1.0) if found else None
+    stated = _scaled(found) if found else None
     return (text[: found.start()], stated) if found and stated is not None else (answer, None)
 
 
-def _scaled(found: re.Match[str], one: float) -> float | None:
-    """`one` is what a bare "1" means, which depends on the scale that was asked for."""
-    digits, scale = found[1].replace(",", "."), found[2]
-    number = float(digits)
+def _scaled(found: re.Match[str]) -> float | None:
+    number, scale = float(found[1].replace(",", ".")), found[2]
     if scale:
         number /= 10 if scale.endswith("10") else 100
-    elif digits == "1":
-        number = one
     elif number > 1:
         number /= 100
     return number if number <= 1 else None
