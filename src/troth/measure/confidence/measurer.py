@@ -64,11 +64,11 @@ class Confidence:
 
     def describe(self) -> dict[str, Any]:
         options, compare = self._options, self._options.compare
-        own = compare and getattr(compare, "__qualname__", type(compare).__name__)
+        own = getattr(compare, "__qualname__", type(compare).__name__)
         described = {
             "name": "confidence",
             "signals": list(options.signals) if options.signals else "default",
-            "agreement": own or f"rules-{_RULES}",
+            "agreement": f"rules-{_RULES}" if compare is None else own,
             "entailment": REVISION[:12],
         }
         if options.model is None:

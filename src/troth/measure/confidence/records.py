@@ -160,7 +160,7 @@ def _walk_lists(
 def _naming_field(items: list[Node]) -> str | None:
     """The field that tells a list's records apart: an id or a name, or else the first in words."""
     records = [item for item in items if isinstance(item, dict)]
-    choices = []
+    choices: list[tuple[bool, bool, int, str]] = []
     for name in records[0] if records else ():
         values = [record.get(name) for record in records]
         texts = [one.value for one in values if isinstance(one, Field) and _filled(one)]

@@ -33,4 +33,4 @@ class WhereSourced:
 def _full_described() -> dict[str, Any]:
     network = Network.load(SHIPPED / "full")
     weights = {"weights": network.fingerprint, "encoder": network.encoder}
-    return {"name": "grounding", "checker": "full", **weights}
+    return {"name": "grounding", "checker": "full" if network.encoder else "fast", **weights}
