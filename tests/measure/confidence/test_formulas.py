@@ -74,7 +74,7 @@ def test_reading_a_rating(reply, expected):
 
 
 def test_reading_a_recorded_confidence():
-    assert [read_recorded(one) for one in (1, 0, 0.9, "0,9", "90%", 90)] == [1, 0, *[0.9] * 4]
+    assert [read_recorded(one) for one in (1, 0, "9E-01", "0,9", "90%", 90)] == [1, 0, *[0.9] * 4]
     assert [read_recorded(one) for one in (True, "high", -1, 101, [0.9])] == [None] * 5
 
 

@@ -1,6 +1,7 @@
 """Confidence that a model states: asking for it, and reading it from a reply or a record."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 
 from troth.models.base import Model, Request
@@ -75,7 +76,10 @@ def read_rating(reply: str) -> float | None:
 
 def read_recorded(value: object) -> float | None:
     """A `confidence` column: a share from 0 to 1, or a percentage."""
-    found = None if isinstance(value, bool) else _BARE.fullmatch(str(value).strip())
+    text = str(value).strip()
+    with suppress(ValueError):
+        text = f"{float(text):.12f}"  # spreadsheets write 9E-01
+    found = _BARE.fullmatch(text)
     return _scaled(found) if found else None
 
 
