@@ -237,9 +237,9 @@ def main() -> None:
     parser.add_argument("--conditions", nargs="+", choices=CONDITIONS, default=CONDITIONS)
     parser.add_argument("--minutes", type=float, default=float("inf"), help="stop after this long")
     parser.add_argument("--checker", default="full")
-    parser.add_argument("--passages", type=int, default=2)
-    parser.add_argument("--max-questions", type=int, default=2)
-    parser.add_argument("--max-tokens", type=int, default=160)
+    parser.add_argument("--passages", type=int, default=5)
+    parser.add_argument("--max-questions", type=int, default=5)
+    parser.add_argument("--max-tokens", type=int, default=400)
     parser.add_argument("--list-plan", choices=["open", "template"], default="template")
     args = parser.parse_args()
     drafts = {f"{one.split('/')[0]}/draft" for one in args.conditions}

@@ -46,6 +46,13 @@ def test_steps_go_to_standard_error_as_they_happen(cli, model):
     assert "7 model calls" in ran.out
 
 
+def test_source_takes_several_files_as_a_shell_pattern_gives_them(cli, folder):
+    (folder / "other.txt").write_text("Owls nest there.")
+    ran = cli("ask", "--answer", DRAFT, "--source", "other.txt", "tower.txt", "--json")
+    report = json.loads(ran.out)
+    assert (report["answer"], report["question"]) == (FIXED, None)
+
+
 def test_no_text_shows_no_text(cli, model):
     ran = cli("ask", QUESTION, "--model", "m", "--source", "tower.txt", "--no-text")
     assert ran.status == 0 and "Vell" not in ran.out + ran.err
@@ -88,6 +95,7 @@ def test_a_file_of_answers_needs_no_question_even_with_a_model(cli, model, folde
     [
         ([], "Give a question"),
         ([QUESTION], "needs a model"),
+        (["Who", "wrote", "Emma?"], "in quotes"),
         (["--answer", DRAFT, "--draft", "plain"], "revised and not drafted"),
         (["--file", "answers.csv", "--draft", "plain"], "Row 1 has an answer"),
         (["--file", "questions.csv"], "needs a model"),

@@ -19,7 +19,7 @@ from troth.models.base import Model
 from troth.models.fewshot import Prompts
 from troth.models.load import ModelSpec, load_model
 from troth.pipeline import Pipeline
-from troth.protocols import Budget, Decider, Drafter, Measurement, Measurer, Reviser, Row, Run
+from troth.protocols import Budget, Decider, Drafter, Measurer, Reviser, Row, Run
 from troth.report import Report, Step
 from troth.revise import cove as verifying
 from troth.revise import repair
@@ -196,21 +196,25 @@ class Asking:
             raise InputError(f"max_tokens must be 1 or more, not {self.max_tokens}.")
         model = None if self.model is None else load_model(self.model)
         library = Library(None if self.index is None else as_retriever(self.index), self.passages)
-        checker = load_checker(self.checker, model)
-        if library.retriever is not None:
-            checker = RetrievingChecker(checker, library.retriever)
-        checker = CheckOnce(checker)
-        protection = Protection(self.protect)
+        checker, protection = CheckOnce(self._checker(model, library)), Protection(self.protect)
         measurers: list[Measurer] = [checker]
         if self.signals:
             from troth.measure.confidence import Confidence
 
-            confidence = Confidence(model, self.signals, self.samples, max_tokens=self.max_tokens)
-            measurers = [_WithEvidence(checker, library), confidence]
+            measurers += [Confidence(model, self.signals, self.samples, max_tokens=self.max_tokens)]
         revisers = self._revisers(model, library, checker, protection)
         pipeline = Pipeline(measurers, self._drafter(model, library), revisers)
         decider = load_decider(self.profile, pipeline.describe())
         return replace(pipeline, decide=ReviewProtected(decider))
+
+    def _checker(self, model: Model | None, library: Library) -> Measurer:
+        if library.retriever is not None:
+            return RetrievingChecker(load_checker(self.checker, model), library.retriever)
+        if self.signals:
+            from troth.measure.confidence.sourced import WhereSourced
+
+            return WhereSourced(self.checker, model)
+        return load_checker(self.checker, model)
 
     def _wording(self) -> dict[str, Any]:
         return {"system": self.system, "prompts": self.prompts, "max_tokens": self.max_tokens}
@@ -271,22 +275,6 @@ class _When:
     async def revise(self, row: Row, run: Run) -> Row:
         wanted = self.library.covers(row) == self.evidence
         return await self.reviser.revise(row, run) if wanted else row
-
-
-@dataclass(frozen=True)
-class _WithEvidence:
-    """A checker that leaves a row without evidence to the confidence signals."""
-
-    checker: Measurer
-    library: Library
-
-    def describe(self) -> dict[str, Any]:
-        return self.checker.describe()
-
-    async def measure(self, row: Row, run: Run) -> Measurement:
-        if self.library.covers(row):
-            return await self.checker.measure(row, run)
-        return Measurement("scored")
 
 
 def _listed(revise: ReviseSpec) -> list[str | Reviser]:

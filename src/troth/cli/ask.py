@@ -1,5 +1,6 @@
 """`troth ask`: draft an answer, revise it, measure it and decide."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -25,7 +26,9 @@ def _flag(metavar: str, text: str, *names: str) -> Any:
 
 
 def command(
-    question: Annotated[str | None, typer.Argument(metavar="[QUESTION]", help="In quotes.")] = None,
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="QUESTION", help="What to ask, in quotes.")
+    ] = None,
     file: Annotated[
         Path | None,
         _flag("FILE", "Rows with a question, and optionally sources or an answer; - reads stdin."),
@@ -108,6 +111,7 @@ def command(
     from troth.revise.cove import CoveOptions
     from troth.views.steps import print_answer, print_step
 
+    question, source = _question_and_sources(words or [], source or [])
     if file is not None and (question is not None or answer is not None):
         raise InputError("--file has its questions and answers in columns; give no others with it.")
     if file is None and (column or source_roles):
@@ -128,7 +132,7 @@ def command(
     }
     given = {name: value for name, value in given.items() if value is not None}
     prompt_files = _prompt_files(prompt or ())
-    inputs = [file, profile, *(source or ()), *prompt_files.values()]
+    inputs = [file, profile, *source, *prompt_files.values()]
     delivery = Delivery(output, as_json, no_text, fail_under, inputs)
     layout = options.build_layout(column, source, source_roles, required=())
     writer = model_options.build_model(
@@ -157,6 +161,18 @@ def command(
     row = Row(answer and as_text(answer), layout.sources, as_text(question) or None)
     pipeline, live = asking.pipeline_for(row), None if no_text else print_step
     run_one(pipeline, row, delivery, max_calls=max_calls, on_step=live, show=print_answer)
+
+
+def _question_and_sources(words: list[str], given: list[Path]) -> tuple[str | None, list[Path]]:
+    """`--source docs/*.md` leaves all but the first file among the arguments."""
+    # Unlike Path.is_file, this does not raise on a question too long to be a file's name.
+    files = [word for word in words if given and os.path.isfile(word)]  # noqa: PTH113
+    questions = [word for word in words if word not in files]
+    if len(questions) > 1:
+        raise InputError(
+            f"Put the question in quotes; {questions[0]!r} and {questions[1]!r} came apart."
+        )
+    return next(iter(questions), None), [*given, *map(Path, files)]
 
 
 def _usable(rows: "Iterable[Row | BrokenRow]", asking: "Asking") -> "Iterator[Row | BrokenRow]":

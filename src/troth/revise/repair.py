@@ -79,8 +79,8 @@ class Repair:
         found = await checked(self._checker, row, run)
         flagged = [claim for claim in found.claims if claim.flagged]
         if not flagged:
-            if found.verdict == "unchecked" and not found.claims:
-                run.warn(f"nothing was repaired: {found.reason}")
+            if found.verdict in ("unchecked", "scored") and not found.claims:
+                run.warn(f"nothing was repaired: {found.reason or 'there are no sources'}")
             return row
         row = replace(row, sources=joined(row.sources, found.sources))
         surgery = Surgery(row.answer or "")
