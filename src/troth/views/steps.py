@@ -22,6 +22,8 @@ _TONES = {"agrees": "green", "conflicts": "red", "unknown": "yellow"}
 def print_step(step: Step) -> None:
     """Show one step on standard error."""
     label, lines = describe_step(step)
+    if not lines:
+        return
     grid = Table.grid(padding=(0, 1))
     grid.add_column(width=11, style="cyan", no_wrap=True)
     grid.add_column(overflow="fold")
@@ -35,8 +37,8 @@ def describe_step(step: Step) -> tuple[str, list[Text]]:
     match fields:
         case {"kind": "search", "query": query, "found": found}:
             return "search", [_line(query), _line("; ".join(found) or "nothing found", "dim")]
-        case {"kind": "lookup", "query": query, "error": error}:
-            return "check", [_line(query, "dim"), *([_line(error, "yellow")] if error else [])]
+        case {"kind": "lookup", "query": query, "error": error}:  # every check makes one a claim
+            return "search", [_line(query), _line(error, "yellow")] if error else []
         case {"kind": "samples", "texts": texts}:
             return "sample", [_line(text, "dim") for text in texts]
         case {"kind": "draft", "text": text}:
@@ -61,7 +63,8 @@ def describe_step(step: Step) -> tuple[str, list[Text]]:
             return "not used", [_line(after), _line(reason, "yellow")]
         case {"kind": "revision", "after": after}:
             return "revised", [_line(after)]
-    return step.kind, [_line(f"{name}: {one}") for name, one in fields.items() if name != "kind"]
+    lines = [_line(f"{name}: {one}") for name, one in fields.items() if name != "kind"]
+    return step.kind, lines or [Text()]
 
 
 def print_answer(report: Report) -> None:
@@ -85,7 +88,7 @@ def _changes(report: Report, coloured: bool) -> Iterator[RenderableType]:
     if draft == report.answer:
         return
     runs = list(_diff(draft, report.answer))
-    added = [(start, start + len(text)) for sign, text, start in runs if sign == "+"]
+    added = [(start, start + len(text)) for sign, text, start in runs if sign == "+" and text]
     cited: dict[tuple[str, str], int] = {}
     marks = {
         claim.end: _cite(report, claim, cited)
@@ -93,9 +96,11 @@ def _changes(report: Report, coloured: bool) -> Iterator[RenderableType]:
         if claim.verdict == "supported" and any(a < claim.end and claim.start < b for a, b in added)
     }
     line = Text(overflow="fold")
+    replaced = {start for start, _ in added}
     for sign, text, start in runs:
         if sign == "-":
             line.append(*_changed(text, sign, coloured))
+            line.append(" " if coloured and text and start in replaced else "")
             continue
         position = 0
         for end in [*(end - start for end in marks if start < end <= start + len(text)), None]:
