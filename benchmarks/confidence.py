@@ -60,12 +60,12 @@ def consistency(question: str, texts: list[str]) -> list[float]:
     measurer = Confidence(signals="consistency")
 
     async def each() -> list[float]:
-        scores = []
-        for at, text in enumerate(texts):
+        scores = {}
+        for text, at in {text: at for at, text in enumerate(texts)}.items():
             others = tuple(Sample(other) for other in texts[:at] + texts[at + 1 :])
             found = await measurer.measure(Row(text, question=question, samples=others), Run())
-            scores.append(found.signals.get("consistency") or 0.0)
-        return scores
+            scores[text] = found.signals.get("consistency") or 0.0
+        return [scores[text] for text in texts]
 
     return wait_for(each())
 
@@ -73,6 +73,13 @@ def consistency(question: str, texts: list[str]) -> list[float]:
 def without_marker(text: str) -> str:
     """Takes off a last line such as "A: 18", which leaves the answer to be found in the prose."""
     return re.sub(r"\n(?:A:|ans =|Answer:)[^\n]*$|(?<=\.) The answer is [^\n]*$", "", text.strip())
+
+
+def ends_in(text: str, date: str) -> bool:
+    """The recorded labels call the right date wrong if it has a full stop, no leading zero or no
+    "A:" before it. This regrades those, without Troth: the text's last words must be the date."""
+    last = re.search(r"(?<!or )\b(\d\d?)/(\d\d?)/(\d{4})\W*$", text)
+    return last is not None and "{:0>2}/{:0>2}/{}".format(*last.groups()) == date
 
 
 def samples(args: argparse.Namespace) -> None:
@@ -88,17 +95,22 @@ def samples(args: argparse.Namespace) -> None:
             ours += consistency(row["question"], texts)
             right += [one["correct"] for one in given]
             groups += [row["id"]] * len(given)
+        labellings = {name: right}
+        if name == "date_gpt35":
+            regraded = [ends_in(s["text"], row["gold"]) for row in rows for s in row["samples"]]
+            labellings[f"{name}, regraded"] = [a or b for a, b in zip(right, regraded, strict=True)]
         interval = partial(bootstrap, groups=groups, resamples=500)
-        table.append(
+        table += [
             [
-                name,
+                title,
                 len(rows),
-                f"{len(right)} ({len(right) - sum(right)})",
-                interval(auroc, right, ours),
-                interval(auroc, right, votes),
-                interval(lambda y, a, b: auroc(y, a) - auroc(y, b), right, ours, votes),
+                f"{len(labels)} ({len(labels) - sum(labels)})",
+                interval(auroc, labels, ours),
+                interval(auroc, labels, votes),
+                interval(lambda y, a, b: auroc(y, a) - auroc(y, b), labels, ours, votes),
             ]
-        )
+            for title, labels in labellings.items()
+        ]
     print_table(["Set", "Questions", "Answers (wrong)", "Troth", "Voting", "Difference"], table)
 
 
