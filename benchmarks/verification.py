@@ -80,8 +80,11 @@ def holds(text: str, answers: list[str]) -> bool:
     return any(normal(one) and f" {normal(one)} " in said for one in answers)
 
 
-def list_items(answer: str) -> list[str]:
+def list_items(answer: str, gold: list[str]) -> list[str]:
+    """One item a line, or "A, B and C". A sentence of prose counts as one wrong item."""
     lines = [] if says_unknown(answer) else answer.splitlines()
+    if len(lines) == 1 and "," in answer and normal(answer) not in map(normal, gold):
+        lines = re.split(r",? and |, ", answer)
     items = (re.sub(r"^\s*(?:\d+[.)]|[-*])\s*", "", line) for line in lines)
     return list({normal(item): item for item in items if normal(item)}.values())
 
@@ -175,13 +178,16 @@ def squad_line(mine: list[dict], drafts: list[dict], gold: dict[str, list[str]])
 
 
 def lists_line(mine: list[dict], drafts: list[dict], gold: dict[str, list[str]]) -> list[Any]:
+    def items(result: dict) -> list[str]:
+        return list_items(result["answer"], gold[result["id"]])
+
     def true(result: dict) -> set[str]:
-        return {*map(normal, list_items(result["answer"]))} & {*map(normal, gold[result["id"]])}
+        return {*map(normal, items(result))} & {*map(normal, gold[result["id"]])}
 
     def ratio(part: np.ndarray, whole: np.ndarray) -> float:
         return part.sum() / whole.sum() if whole.sum() else np.nan
 
-    right, given = [len(true(r)) for r in mine], [len(list_items(r["answer"])) for r in mine]
+    right, given = [len(true(r)) for r in mine], [len(items(r)) for r in mine]
     kept = sum(len(true(r) & true(d)) for r, d in zip(mine, drafts, strict=True))
     precision = bootstrap(ratio, right, given) if any(given) else None
     return [

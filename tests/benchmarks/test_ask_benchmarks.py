@@ -61,10 +61,11 @@ def test_verification_scores_each_condition_and_resumes(benchmark, tmp_path, mon
     assert (capsys.readouterr().out, len(model.requests)) == (table, calls)
 
 
-def test_list_items_count_once_each(benchmark):
+@pytest.mark.parametrize("answer", ["1. Sturm\n2. sturm\n3. Dracula", "Sturm, sturm, and Dracula."])
+def test_list_items_count_once_each(benchmark, answer):
     verification = benchmark("verification")
     draft = {"id": "q", "answer": "1. Emma\n2. Sturm\n3. Dracula"}
-    mine = {"id": "q", "answer": "1. Sturm\n2. sturm\n3. Dracula"}
+    mine = {"id": "q", "answer": answer}
     precision, *counts = verification.lists_line(
         [mine], [draft], {"q": ["Emma", "Sturm (novella)"]}
     )
