@@ -191,6 +191,7 @@ def test_a_fault_in_the_set_up_is_raised():
     ("question", "answer", "options", "code"),
     [
         (QUESTION, "Paris", {}, "no_model"),
+        (QUESTION, "Paris", {"sources": "Paris", "checker": None}, "no_model"),
         (QUESTION, "Paris", {"samples": ["Paris"], "signals": "verbal"}, "no_model"),
         (None, "Paris", {"model": ScriptedModel("Paris")}, "no_question"),
         (QUESTION, " ", {"samples": ["Paris"]}, "empty_answer"),

@@ -11,7 +11,9 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 @pytest.fixture
 def server(mock_openai, monkeypatch):  # noqa: F811
     monkeypatch.setenv("OPENAI_API_KEY", "mock-key")
-    mock_openai.reply = lambda body: '{"confidence": 0.9}' if "Your conf" in prompt_of(body) else "4"
+    mock_openai.reply = lambda body: (
+        '{"confidence": 0.9}' if "Your conf" in prompt_of(body) else "4"
+    )
     mock_openai.flags = ["--model", "mock", "--base-url", mock_openai.url]
     return mock_openai
 

@@ -7,7 +7,6 @@ from os import PathLike
 from typing import Any
 
 from troth.blocking import wait_for
-from troth.decide.profile import load_decider
 from troth.errors import InputError
 from troth.io.chat import as_messages, reply_text
 from troth.io.rows import as_samples
@@ -16,7 +15,7 @@ from troth.io.values import as_text, plain
 from troth.measure.checkers import CheckerSpec
 from troth.measure.confidence import Confidence
 from troth.measure.confidence.agreement import Compare
-from troth.measure.confidence.sourced import WhereSourced
+from troth.measure.confidence.sourced import WhereAvailable, WhereSourced
 from troth.models.load import ModelSpec, load_model
 from troth.pipeline import Pipeline
 from troth.protocols import Budget, Decider, Measurer, Message, Row, Run
@@ -129,11 +128,15 @@ def scoring(
     if samples is not None and model is None:
         raise InputError("Drawing samples needs a model: add --model NAME, or model=.")
     loaded = None if model is None else load_model(model)
-    measurers: list[Measurer] = [
-        Confidence(loaded, signals, 5 if samples is None else samples, **options)
-    ]
+    confidence = Confidence(loaded, signals, 5 if samples is None else samples, **options)
+    measurers: list[Measurer] = [confidence]
     if checker is not None and checker != "none":
-        measurers.insert(0, WhereSourced(checker, loaded))
+        beside = confidence if signals else WhereAvailable(confidence)
+        measurers = [WhereSourced(checker, loaded), beside]
+    if profile is None:
+        return Pipeline(measurers)
+    from troth.decide.profile import load_decider
+
     return Pipeline(measurers, decide=load_decider(profile, Pipeline(measurers).describe()))
 
 

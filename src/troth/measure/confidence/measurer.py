@@ -114,7 +114,7 @@ class Confidence:
             error = found.errors[0]
             reason = f"scoring failed: {error}"
             return Measurement("unchecked", None, [], scores.signals, reason, error.code)
-        return self._concluded(scores, row, run)
+        return _concluded(scores, run)
 
     def _affordable(self, row: Row, gatherer: Gatherer, comparer: Comparer) -> tuple[str, ...]:
         answer, found = row.answer or "", gatherer.found
@@ -131,22 +131,22 @@ class Confidence:
         }
         return tuple(name for name in SIGNALS if chosen.get(name))
 
-    def _concluded(self, scores: Scores, row: Row, run: Run) -> Measurement:
-        gaps = {
-            name: gap
-            for name, gap in scores.gaps.items()
-            if name in scores.signals and scores.signals[name] is None
-        }
-        trust = scores.trust
-        grounded = row.sources and self._options.signals is None and self._options.model is None
-        if trust is None and gaps and not grounded:
-            first = next(iter(gaps.values()))
-            return Measurement(
-                "unchecked", None, scores.claims, scores.signals, first.reason, first.code
-            )
-        for note in (*scores.notes, *(f"No {name}: {gap.reason}." for name, gap in gaps.items())):
-            run.warn(note)
-        return Measurement("scored", trust, scores.claims, scores.signals)
+
+def _concluded(scores: Scores, run: Run) -> Measurement:
+    gaps = {
+        name: gap
+        for name, gap in scores.gaps.items()
+        if name in scores.signals and scores.signals[name] is None
+    }
+    trust = scores.trust
+    if trust is None and gaps:
+        first = next(iter(gaps.values()))
+        return Measurement(
+            "unchecked", None, scores.claims, scores.signals, first.reason, first.code
+        )
+    for note in (*scores.notes, *(f"No {name}: {gap.reason}." for name, gap in gaps.items())):
+        run.warn(note)
+    return Measurement("scored", trust, scores.claims, scores.signals)
 
 
 def _abstains(answer: str, pieces: list[Piece]) -> bool:

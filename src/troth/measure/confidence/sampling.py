@@ -44,7 +44,7 @@ def prompt_of(row: Row) -> tuple[Message, ...]:
     turns = tuple(map(_sendable, row.messages))
     if not turns and row.question and row.question.strip():
         turns = (*map(_sendable, row.history), Message("user", row.question))
-    given = [source for source in row.sources if source.role is None]
+    given = [source for source in row.sources if source.role is None and source.text.strip()]
     if not turns or not given or (row.messages and _shows(turns, given)):
         return turns
     fenced = "\n\n".join(fence(f"source {source.id}", source.text) for source in given)

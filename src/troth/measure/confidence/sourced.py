@@ -1,13 +1,14 @@
 """Lets the grounding check join the confidence signals, for the rows that have sources."""
 
 import asyncio
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from troth.measure.checkers import CheckerSpec, load_checker
 from troth.measure.grounding.network import SHIPPED, Network
 from troth.models.base import Model
-from troth.protocols import Measurement, Row, Run
+from troth.protocols import Measurement, Measurer, Row, Run
 
 
 class WhereSourced:
@@ -23,10 +24,31 @@ class WhereSourced:
         return dict(_full_described()) if self._checker is None else self._checker.describe()
 
     async def measure(self, row: Row, run: Run) -> Measurement:
-        if not any(source.text.strip() for source in row.sources):
+        if not _has_sources(row):
             return Measurement("scored")
         checker = self._checker or await asyncio.to_thread(load_checker, "full")
         return await checker.measure(row, run)
+
+
+@dataclass(frozen=True)
+class WhereAvailable:
+    """Default signals beside a checker: a row with only sources is left to the check."""
+
+    confidence: Measurer
+
+    def describe(self) -> dict[str, Any]:
+        return self.confidence.describe()
+
+    async def measure(self, row: Row, run: Run) -> Measurement:
+        found = await self.confidence.measure(row, run)
+        if found.code != "cannot_judge.no_model" or not _has_sources(row):
+            return found
+        run.warn(f"Checked against its sources only: {found.reason}.")
+        return Measurement("scored")
+
+
+def _has_sources(row: Row) -> bool:
+    return any(source.text.strip() for source in row.sources)
 
 
 @cache
