@@ -194,9 +194,7 @@ def main():
             for row, r in zip(rows, reports, strict=True)
             if r.flagged != row["hallucinated"]
         ]
-        print(
-            f"Everyday cases: {len(rows) - len(missed)} of {len(rows)}. Missed: {' '.join(missed) or 'none'}"
-        )
+        print(f"Everyday cases: {len(rows) - len(missed)} of {len(rows)}. Missed: {missed}")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import json
 import random
 from pathlib import Path
 
-from edits import edited_rows
+from edits import change_word, edited_rows
 from records import record_rows
 from short_answers import short_answer_rows
 
@@ -62,6 +62,9 @@ def training_rows(data):
     paraphrases = [from_pair(pair) for pair in read(data, "fm2") if pair["label"] == "supported"]
     synthetic = {
         "edits": edited_rows(read(data, "wikipedia"), paraphrases, 2400, random.Random(1)),
+        "words": edited_rows(
+            read(data, "wikipedia"), paraphrases[400:], 800, random.Random(4), [change_word]
+        ),
         "short": short_answer_rows(read(data, "squad"), 1200, random.Random(2)),
         "records": record_rows(3000, random.Random(3)),
     }

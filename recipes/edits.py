@@ -87,6 +87,13 @@ def add_detail(sentence, others, random):
     return (len(sentence) - 1, len(sentence) - 1, detail[0]) if detail else None
 
 
+def change_word(sentence, others, random):
+    """Puts in an unrelated word with the same ending, which tends to keep the grammar."""
+    word = pick(r"(?<= )[a-z]{5,}\b", sentence, random)
+    rival = word and pick(rf"(?<= )[a-z]{{3,}}{word[0][-2:]}\b", others, random)
+    return (*word.span(), rival[0]) if rival and rival[0][:4] not in sentence else None
+
+
 def reworded(sentence, random):
     sentence = re.sub(r" \([^()]*\)", "", sentence)
     if random.random() < 0.6:
@@ -116,10 +123,10 @@ ERRORS = [
 ]
 
 
-def with_error(row, far, random):
+def with_error(row, far, errors, random):
     """`far` is unrelated text to borrow from."""
-    for edit in random.sample(ERRORS, len(ERRORS)):
-        borrow_far = edit is add_detail or random.random() < 0.5
+    for edit in random.sample(errors, len(errors)):
+        borrow_far = edit in (add_detail, change_word) or random.random() < 0.5
         if change := edit(row["answer"], far if borrow_far else " ".join(row["sources"]), random):
             start, end, text = change
             answer = row["answer"][:start] + text + row["answer"][end:]
@@ -128,10 +135,13 @@ def with_error(row, far, random):
     return row
 
 
-def edited_rows(articles, paraphrases, count, random):
-    """Rows from Wikipedia paragraphs, and from people's faithful paraphrases with an error added."""
+def edited_rows(articles, paraphrases, count, random, errors=ERRORS):
+    """Rows from Wikipedia paragraphs, and from faithful paraphrases with an error added."""
     paragraphs = [p for a in articles for p in a["text"].split("\n")[:12] if 300 < len(p) < 900]
-    rows = [with_error(row, random.choice(paragraphs), random) for row in paraphrases[: count // 6]]
+    rows = [
+        with_error(row, random.choice(paragraphs), errors, random)
+        for row in paraphrases[: count // 6]
+    ]
     while len(rows) < count:
         paragraph = random.choice(paragraphs)
         sentences = [paragraph[start:end] for start, end in split_sentences(paragraph)]
@@ -154,6 +164,6 @@ def edited_rows(articles, paraphrases, count, random):
                 "spans": spans,
             }
         elif draw < 0.42:
-            row = with_error(row, random.choice(paragraphs), random)
+            row = with_error(row, random.choice(paragraphs), errors, random)
         rows.append(row)
     return rows

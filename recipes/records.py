@@ -38,15 +38,20 @@ class Fact(NamedTuple):
 
 FACTS = [
     Fact("money", "fee price cost amount", "How much does {e} charge?",
-         "{e} charges {v}|The fee for {e} is {v}|{e} costs {v}|You pay {v} for {e}|{e} is priced at {v}"),
+         "{e} charges {v}|The fee for {e} is {v}|{e} costs {v}|You pay {v} for {e}"
+         "|{e} is priced at {v}"),
     Fact("count", "employees headcount workers", "How many people work at {e}?",
-         "{e} employs {v} people|{v} people work at {e}|{e} has {v} employees|{e} has a workforce of {v}"),
+         "{e} employs {v} people|{v} people work at {e}|{e} has {v} employees"
+         "|{e} has a workforce of {v}"),
     Fact("count", "seats capacity", "How many seats does {e} have?",
-         "{e} has {v} seats|{e} seats {v}|There are {v} seats at {e}|The capacity of {e} is {v} seats"),
+         "{e} has {v} seats|{e} seats {v}|There are {v} seats at {e}"
+         "|The capacity of {e} is {v} seats"),
     Fact("date", "founded startDate since", "When was {e} founded?",
-         "{e} was founded on {v}|{e} was established on {v}|{e} started on {v}|On {v}, {e} was set up"),
+         "{e} was founded on {v}|{e} was established on {v}|{e} started on {v}"
+         "|On {v}, {e} was set up"),
     Fact("date", "expires expiry_date deadline", "When does the licence of {e} expire?",
-         "The licence of {e} expires on {v}|{e} is licensed until {v}|{e}'s licence runs out on {v}"),
+         "The licence of {e} expires on {v}|{e} is licensed until {v}"
+         "|{e}'s licence runs out on {v}"),
     Fact("town", "city location place", "Where is {e}?",
          "{e} is in {v}|{e} is located in {v}|{e} is based in {v}|You will find {e} in {v}"),
     Fact("name", "owner operator company supplier", "Who owns {e}?",
@@ -70,7 +75,8 @@ TRUTHS = [
          "{e} has parking/{e} has no parking|{e} offers parking/{e} does not offer parking"
          "|Parking is available at {e}/Parking is not available at {e}"),
     Fact("truth", "acceptsCards cards_accepted", "Does {e} accept cards?",
-         "{e} accepts cards/{e} does not accept cards|Cards are accepted at {e}/Cards are not accepted at {e}"
+         "{e} accepts cards/{e} does not accept cards"
+         "|Cards are accepted at {e}/Cards are not accepted at {e}"
          "|You can pay by card at {e}/You cannot pay by card at {e}"),
     Fact("truth", "insured is_insured", "Is {e} insured?",
          "{e} is insured/{e} is not insured|{e} has insurance/{e} lacks insurance"),

@@ -66,6 +66,18 @@ def test_two_measurers_share_one_claim_and_the_lower_trust_counts():
     assert (report.verdict, report.trust) == ("supported", 0.4)
 
 
+def test_every_sentence_of_one_field_is_kept():
+    def claim(start, verdict, **more):
+        return Claim(start=start, end=9, text="", path="/summary", verdict=verdict, **more)
+
+    judged = Measurement("contradicted", 0.1, [claim(0, "supported"), claim(5, "contradicted")])
+    scored = Measurement("scored", 0.8, [claim(0, "scored", signals={"consistency": 0.8})])
+    for order in ([judged, scored], [scored, judged]):
+        claims = run(Pipeline([Stage(one) for one in order])).claims
+        assert [c.verdict for c in claims] == ["supported", "contradicted"]
+        assert all(c.signals == {"consistency": 0.8} for c in claims)
+
+
 def test_runs_share_a_budget():
     budget = Budget(max_calls=1)
     Run(budget).spend_call()

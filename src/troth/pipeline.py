@@ -3,20 +3,22 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 from troth.decide.policy import Policy
 from troth.errors import StepError
 from troth.protocols import Decider, Drafter, Measurement, Measurer, Reviser, Row, Run
-from troth.report import Claim, Report, Step, Verdict
+from troth.report import Claim, Report, Step
 from troth.version import __version__
 
-_WORST_FIRST: tuple[Verdict, ...] = (
+_WORST_FIRST = (
     "contradicted",
     "unsupported",
     "unchecked",
     "supported",
     "abstained",
+    "not_a_claim",
     "scored",
 )
 
@@ -74,7 +76,7 @@ class Pipeline:
             reason=failure.reason,
             code=failure.code,
             sources=list(sources.values()),
-            claims=_merged([claim for one in found for claim in one.claims]),
+            claims=_merged(found),
             signals={name: value for one in found for name, value in one.signals.items()},
             provenance=self.describe(),
             warnings=[*run.warnings, *run.held],
@@ -102,21 +104,32 @@ def _failure(doing: str, error: StepError) -> Measurement:
     return Measurement("unchecked", reason=f"{doing} failed: {error}", code=error.code)
 
 
-def _merged(claims: Sequence[Claim]) -> list[Claim]:
-    """One claim for each place in the answer, with the signals that every measurer gave it."""
-    by_place: dict[object, Claim] = {}
-    for claim in claims:
-        place = claim.path if claim.path is not None else (claim.start, claim.end)
-        first = by_place.setdefault(place, claim)
-        if first is claim:
-            continue
-        judged, other = (claim, first) if first.verdict == "scored" else (first, claim)
-        trusts = [one.trust for one in (judged, other) if one.trust is not None]
-        by_place[place] = judged.model_copy(
-            update={
-                "trust": min(trusts) if trusts and judged.verdict != "not_a_claim" else None,
-                "signals": {**other.signals, **judged.signals},
-                "rivals": judged.rivals or other.rivals,
-            }
-        )
-    return sorted(by_place.values(), key=lambda claim: (claim.start, claim.end))
+def _merged(found: Sequence[Measurement]) -> list[Claim]:
+    """One claim for each place in the answer, with the signals that every measurer gave it.
+
+    A field of prose may be several claims to one measurer and one claim to another.
+    """
+    by_place: dict[object, list[Claim]] = {}
+    for measurement in found:
+        own: dict[object, list[Claim]] = {}
+        for claim in measurement.claims:
+            place = claim.path if claim.path is not None else (claim.start, claim.end)
+            own.setdefault(place, []).append(claim)
+        for place, claims in own.items():
+            fewer, more = sorted((by_place.get(place, []), claims), key=len)
+            by_place[place] = [reduce(_combined, fewer, claim) for claim in more]
+    claims = [claim for group in by_place.values() for claim in group]
+    return sorted(claims, key=lambda claim: (claim.start, claim.end))
+
+
+def _combined(claim: Claim, other: Claim) -> Claim:
+    """The worse verdict with its reason and marks, the lower trust, and all the signals."""
+    worse, better = sorted((claim, other), key=lambda one: _WORST_FIRST.index(one.verdict))
+    trusts = [one.trust for one in (claim, other) if one.trust is not None]
+    return worse.model_copy(
+        update={
+            "trust": min(trusts) if trusts and worse.verdict != "not_a_claim" else None,
+            "signals": {**better.signals, **worse.signals},
+            "rivals": worse.rivals or better.rivals,
+        }
+    )

@@ -14,7 +14,8 @@ def statements(answer, question=None):
 
 
 def test_markdown_and_citation_marks_are_not_part_of_a_claim():
-    answer = "## Summary\n\n- **The tower** opened in 1889 [2] in May.\n- See [the new lift](http://a.b/c) there too."
+    answer = "## Summary\n\n- **The tower** opened in 1889 [2] in May.\n"
+    answer += "- See [the new lift](http://a.b/c) there too."
     assert statements(answer) == ["The tower opened in 1889 in May", "See the new lift there too"]
 
 

@@ -39,6 +39,8 @@ def one(text):
         ("5:30 pm", "17:30"),
         ("noon", "12:00"),
         ("thirty-seventh", "37th"),
+        ("for a week", "7 days"),
+        ("https://example.com/a/", "www.example.com/a."),
         ("A7731", "A-7731"),
         ("(805) 555-1234", "805-555-1234"),
     ],
@@ -64,6 +66,7 @@ def test_spellings_that_agree(said, given):
         ("14 March 2027", "March 2027"),
         ("5:30 am", "17:30"),
         ("9948213", "48213"),
+        ("help@example.com", "sales@example.com"),
         ("v1.2.4", "v1.2.3"),
     ],
 )

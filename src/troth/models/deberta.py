@@ -16,7 +16,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 Tensor = Callable[[str], NDArray[np.float32]]
 MAX_TOKENS = 4096  # positions are relative, so this only sizes a look-up table
-READ_LAYERS = (3, 4, 5)
+READ_LAYERS = (4, 5)  # whose states the checker reads; earlier layers added nothing
 
 
 def build_graph(tensor: Tensor, config: Mapping[str, Any], *, int8: bool = True) -> onnx.ModelProto:

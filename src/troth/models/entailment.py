@@ -23,7 +23,7 @@ REPO = "cross-encoder/nli-deberta-v3-small"
 REVISION = "fa2804872c3b4bd748f38c0185cc85775361e735"
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
 WINDOW = 512  # tokens; what the model was trained on
-_BUILD = 1  # raise this when the graph changes, so that cached builds are replaced
+_BUILD = 2  # raise this when the graph changes, so that cached builds are replaced
 _EMBEDDINGS = "deberta.embeddings.word_embeddings.weight"
 _loading = threading.Lock()
 

@@ -3,11 +3,14 @@
 import re
 
 _SOURCE = r"""(?:passages?|sources?|documents?|docs?|contexts?|texts?|articles?|excerpts?|snippets?
-    |information|(?:structured[ ])?data|(?:search[ ])?results|materials?|content|knowledge[ ]base)"""
+    |information|(?:structured[ ])?data|(?:search[ ])?results|materials?|content
+            |knowledge[ ]base)"""
 _NUMBERS = r"(?:[ ]?\#?\d{1,3}(?:(?:,|,?[ ]and|[ ]&|-)[ ]?(?:passage[ ])?\d{1,3}){0,9})"
 _GIVEN = r"(?:provided|given|available|above|retrieved|supplied|following|news)"
-_THE_SOURCE = rf"""(?:(?:the|these|this|those|your|my|both|all)[ ])?(?:(?:{_GIVEN}|three|two)[ ]){{0,2}}
-    {_SOURCE}\b{_NUMBERS}?(?:[ ](?:{_GIVEN}|I[ ]have|you[ ]provided))?(?:[ ]in[ ](?:the[ ])?JSON[ ]format)?"""
+_THE_SOURCE = rf"""(?:(?:the|these|this|those|your|my|both|all)[ ])?(?:(?:{_GIVEN}|three
+            |two)[ ]){{0,2}}
+    {_SOURCE}\b{_NUMBERS}?(?:[ ](?:{_GIVEN}|I[ ]have
+            |you[ ]provided))?(?:[ ]in[ ](?:the[ ])?JSON[ ]format)?"""
 _SAYS = r"""(?:also[ ])?(?:say|state|mention|note|suggest|indicate|explain|describe|discuss|show
     |report|highlight|provide)(?:e?s)?(?:[ ]that)?"""
 
@@ -25,13 +28,15 @@ _MARKUP = re.compile(
 _OPENING = re.compile(
     rf"""(?:\s*(?:(?:sure|certainly|of[ ]course|okay|ok|well|however|additionally|overall|therefore
         |also|finally|furthermore|moreover|in[ ](?:summary|conclusion|addition|short)|so|sorry
-        |unfortunately|to[ ]summari[sz]e|thanks|thank[ ]you|similarly|lastly|hello|hi|great[ ]question|thus
+        |unfortunately|to[ ]summari[sz]e|thanks|thank[ ]you|similarly|lastly|hello|hi
+            |great[ ]question|thus
         |I['’]?[ ]?a?m[ ](?:sorry|afraid)|I[ ]apologi[sz]e)[ ]?[,!:](?:[ ]but\b)?
       |(?:answer|note|summary|step[ ]\d+)[ ]?:|the[ ]answer[ ]is:?(?=[ ]\S)|but\b
       |the[ ](?:{_GIVEN}[ ])?(?:passage|article|text|document|source|context)s?[ ]{_SAYS}\b
       |(?:it[ ]is|it['’]s)[ ](?:important|worth)[ ](?:to[ ]note|noting|mentioning)[ ]that
       |did[ ]you[ ]know(?:[ ]that)?(?=[ ].*\?)
-      |(?:please[ ])?note[ ]that|it[ ]can[ ]be[ ]concluded[ ]that|I[ ](?:think|believe)(?:[ ]that)?\b
+      |(?:please[ ])?note[ ]that|it[ ]can[ ]be[ ]concluded[ ]that|I[ ](?:think
+            |believe)(?:[ ]that)?\b
     ))+""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -43,7 +48,8 @@ _MANNERS = re.compile(
       |(?:(?:thanks|thank[ ]you)(?:[ ](?:so|very)[ ]much|[ ]a[ ]lot)?
         |I['’]?[ ]?a?m[ ](?:so[ ]|very[ ])?sorry|I[ ]apologi[sz]e|I[ ]understand)
         (?:\W*$|[ ](?:for|about|to[ ]hear|your|how)\b[^\d,]{0,80}$)
-      |(?:I[ ]hope|hope[ ](?:this|that)|(?:please[ ])?(?:let[ ]me[ ]know|feel[ ]free[ ]to[ ](?:ask|reach|contact|let)
+      |(?:I[ ]hope|hope[ ](?:this|that)|(?:please[ ])?(?:let[ ]me[ ]know|feel[ ]free[ ]to[ ](?:ask
+            |reach|contact|let)
         |do(?:n['’]t|[ ]not)[ ]hesitate)|have[ ]a[ ](?:good|great|nice|wonderful)
         |(?:I['’]?[ ]?(?:a?m|d[ ]be|would[ ]be)[ ])?(?:happy|glad|here)[ ]to[ ](?:help|assist)
         |I[ ]can[ ]help|let[ ]me[ ](?:check|look|explain)
@@ -56,20 +62,23 @@ _NOT = r"(?:[ ]not|n['’]t|not)"
 _ABSTAINING = re.compile(
     rf"""\W*(?:
       (?:I|we)[ ]?(?:really[ ]|simply[ ])?(?:do|did|could|can|ca|['’]?a?m|was|are|have){_NOT}
-        [ ](?:know|sure|certain|able|answer|say|tell|determine|confirm|provide|verify|help|find|found|see
+        [ ](?:know|sure|certain|able|answer|say|tell|determine|confirm|provide|verify|help|find
+            |found|see
              |have[ ](?:\w+[ ]){{0,3}}(?:information|details|data|context|answer|access))
       |I[ ]have[ ]no[ ](?:idea|information|details|way)|not[ ]sure|no[ ]idea|unknown\W*$|n/a\W*$
       |(?:I[ ]?['’]?a?m[ ]|I[ ]was[ ]|it[ ]is[ ])?(?:unable|impossible|not[ ]possible)[ ]to[ ]
         (?:answer|determine|say|tell|find|provide|confirm)
       |{_THE_SOURCE}[ ](?:(?:do|does|did){_NOT}[ ](?:\w+ly[ ])?
-          (?:say|state|mention|specify|provide|contain|include|give|cover|address|discuss|offer|answer|indicate|list|have|explain|tell)
+          (?:say|state|mention|specify|provide|contain|include|give|cover|address|discuss|offer
+            |answer|indicate|list|have|explain|tell)
         |(?:contains?|gives?|provides?|has|have|makes?|says?)[ ]no(?:thing)?\b|(?:is|are)[ ]silent)
       |(?:none|neither)[ ]of[ ]{_THE_SOURCE}
       |(?:there[ ]?(?:is|are|['’]s|was)[ ])?(?:no|not[ ]enough|insufficient)[ ](?:\w+[ ])?
         (?:information|mention|details|context|answer)\b
       |[^,;]{{0,120}}\b(?:is|are|was|were){_NOT}[ ](?:\w+ly[ ])?
         (?:(?:mentioned|specified|stated)\W*$
-          |(?:mentioned|specified|stated|provided|given|covered|available|included|found)[ ]in[ ]{_THE_SOURCE})
+          |(?:mentioned|specified|stated|provided|given|covered|available|included
+            |found)[ ]in[ ]{_THE_SOURCE})
       |[^,;]{{0,60}}\bcan{_NOT}[ ]be[ ](?:answered|determined)[ ](?:from|with|based|using)
     )""",
     re.VERBOSE | re.IGNORECASE,

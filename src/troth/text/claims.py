@@ -1,5 +1,6 @@
 """Splits an answer into claims, and words each so that it can be judged alone."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -119,9 +120,7 @@ def _sentence(answer: str, start: int, end: int, form: Form, asked: str) -> Iter
         body = " " * polar.end() + body[polar.end() :]
     # "The documents do not say, but it was 1898" abstains and then claims.
     cuts = [0, *(turn.end() for turn in chatter.TURN.finditer(body)), len(body)]
-    clauses = [
-        (a, b, chatter.is_abstention(body[a:b])) for a, b in zip(cuts, cuts[1:], strict=False)
-    ]
+    clauses = [(a, b, chatter.is_abstention(body[a:b])) for a, b in itertools.pairwise(cuts)]
     if not any(abstains for _, _, abstains in clauses):
         yield _classified(Piece(start, end, body=body, form=form))
         return
@@ -201,7 +200,7 @@ def _fields(answer: str, fields: Sequence[Field], asked: str) -> Iterator[Piece]
             body = answer[field.start : field.end]
             if isinstance(field.value, str):
                 body = f" {_unescaped_in_place(body[1:-1])} "
-            if not WORD.search(body) or chatter.is_abstention(body) and len(body) < 60:
+            if not WORD.search(body) or (chatter.is_abstention(body) and len(body) < 60):
                 yield replace(piece, kind="abstention")
                 continue
             before, after = frame_answer(asked) if asked and name in ("", "answer") else ("", "")

@@ -94,6 +94,16 @@ BASE_FORMS = _table(
     hour hr hrs, maximum max, number num, amount amt, address addr, telephone tel phone"""
 )
 
+# Shorthand that an answer spells out. A source's statement is read with both.
+SHORTHAND = {
+    "QD": "once a day",
+    "BID": "twice a day",
+    "TID": "three times a day",
+    "QID": "four times a day",
+    "PRN": "as needed",
+    "NKDA": "no known drug allergies",
+}
+
 # Each line: words on one side | words on the other.
 OPPOSITES = [
     tuple(side.split() for side in line.split("|"))
@@ -138,6 +148,11 @@ OPPOSITES = [
     common often | rare rarely
     alive survive | dead die
     hire | fire
+    left | right
+    uphold upheld affirm | reverse overturn quash
+    all every always | some few sometimes
+    must shall | may
+    hourly daily weekly monthly | yearly annual annually
     he his him | she her
     male man father son husband brother | female woman mother daughter wife sister
     """.strip().splitlines()

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -31,21 +32,24 @@ class Quantity:
     twelve_hour: bool = False  # a time such as "5:30", which may be morning or evening
 
 
-def _any(words: object) -> str:
-    assert isinstance(words, dict | list)
+def _any(words: Iterable[str]) -> str:
     return "|".join(sorted(map(re.escape, words), key=len, reverse=True))
 
 
-_MONTH = r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b"  # noqa: E501
+_MONTH = r"""(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?
+    |sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b"""
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?\b"
 _YEAR = r"(?:1\d|20)\d\d\b"
 _MERIDIEM = r"[ap]\.?m\b"
 _SPELLED = rf"(?:{_any(lexicon.NUMBER_WORDS)})\b"
 _LARGE = r"(?:hundred|thousand|million|billion|trillion|dozen|lakh|crore)\b"
+_ADDRESS = r"(?:https?://|www\.|\b[\w.+-]{1,64}@)[\w-]+\.[^\s<>()\[\]]*[\w/]"
+_ONE_PERIOD = r"(?:(?<=for[ ])|(?<=in[ ])|(?<=after[ ]))an?(?=[ ](?:hour|day|week|month|year)\b)"
 _SYMBOL = r"US\$|[$€£¥₹]|\b(?:USD|EUR|GBP|JPY|INR|CHF)"
 
 _QUANTITY = re.compile(
-    rf"""(?P<iso>\d{{4}}[-/]\d\d?[-/]\d\d?(?!\d)T?)
+    rf"""(?P<address>{_ADDRESS})
+    |(?P<iso>\d{{4}}[-/]\d\d?[-/]\d\d?(?!\d)T?)
     |(?P<slashed>\d\d?(?P<by>[/.-])\d\d?(?P=by)(?:\d{{4}}|(?<=/)\d\d)(?!\d))
     |(?P<written>{_DAY}(?:[ ]of[ ]|[ -]){_MONTH}(?:\.?[ ]?,?[ -]{_YEAR})?
         |{_MONTH}\.?[ ](?:the[ ])?{_DAY}(?![:.,]\d)(?:[ ]?,?[ ]{_YEAR})?
@@ -65,7 +69,7 @@ _QUANTITY = re.compile(
        |(?P<digits>\d{{1,3}}(?:,\d{{3}}){{1,9}}(?!\d)(?:\.\d{{1,30}})?|\d{{1,30}}(?:\.\d{{1,30}})?(?!\d)
                   |\.\d{{1,30}})
        |(?P<spelled>(?:{_SPELLED}|(?:half[ ])?an?(?=[ ](?:{_LARGE}|(?:fortnight|decade)\b))
-                      |half[ ]an?(?=[ ](?:hour|day|year|mile)\b))
+                      |half[ ]an?(?=[ ](?:hour|day|year|mile)\b)|{_ONE_PERIOD})
             (?:[ -]{_LARGE}(?:[ ](?:and[ ])?{_SPELLED})?|(?<=ty)[ -]{_SPELLED}){{0,8}}
             (?:[ ]and[ ]a[ ]half)?|twice\b))
      (?:[ -]?(?P<magnitude>{_LARGE}|(?:bn|mn|tn)\b)|(?P<letter>[kmb])\b(?![/²]))?
@@ -83,8 +87,9 @@ _OPENERS = [
     "chf",
 ]
 _OPENER_SET = frozenset([*_OPENERS, *MAGNITUDES, "fortnight", "decade"]) - {"k", "m", "b"}
-_FIGURE = re.compile(r"[\d½¼¾⅓⅔]")
+_FIGURE = re.compile(r"[\d½¼¾⅓⅔@]|://|www\.| an? (?:hour|day|week|month|year)")
 _CANDIDATE = re.compile(
+    rf"{_ADDRESS}|{_ONE_PERIOD}|"
     r"[-−(+]?(?:US\$|[$€£¥₹]|(?<![\w.])\.\d|\d)|[½¼¾⅓⅔]|[A-Z]{1,8}[-_#]\d"
     r"|\b[Aa](?= (?:hundred|thousand|[mb]illion|dozen|fortnight|decade))|([^\W\d_]+)(\d)?"
 )
@@ -126,6 +131,10 @@ def find_quantities(text: str) -> list[Quantity]:
 def _read(text: str, match: re.Match[str]) -> Quantity | None:
     start, end = match.span()
     written = match[0].lower()
+    if match["address"]:
+        return Quantity(
+            start, end, "code", code=re.sub(r"^(?:https?://)?(?:www\.)?|/$", "", written)
+        )
     if match["iso"] or match["slashed"] or match["written"]:
         if written == "may" and not _BEFORE_MAY.search(text, max(start - 8, 0), start):
             return None
@@ -229,7 +238,7 @@ def _spelled(written: str) -> tuple[float, float]:
             current = 0.5
         elif word in lexicon.NUMBER_WORDS:
             current, step = current + lexicon.NUMBER_WORDS[word], 1.0
-    return (total + current or float(written == "a")) + 0.5 * written.endswith("half"), step
+    return (total + current or float(written in ("a", "an"))) + 0.5 * written.endswith("half"), step
 
 
 def _sharing(first: Quantity, second: Quantity, match: re.Match[str]) -> Quantity:

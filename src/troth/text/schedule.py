@@ -1,5 +1,6 @@
 """Reads opening hours: which times go with which days of the week."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -46,7 +47,7 @@ def read_openings(text: str, quantities: Sequence[Quantity]) -> list[Opening]:
     edges = [0, *(opening.end for opening in openings), len(text)]
     gaps = [
         [time for time in quantities if time.kind == "time" and start <= time.start < end]
-        for start, end in zip(edges, edges[1:], strict=False)
+        for start, end in itertools.pairwise(edges)
     ]
     times_follow = not gaps[0] and (bool(gaps[-1]) or openings[-1].closed)
     for opening, times in zip(openings, gaps[1:] if times_follow else gaps, strict=False):

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from troth.text.jsontext import Field, embedded_json, string_offsets
+from troth.text.lexicon import SHORTHAND
 from troth.text.sentences import split_sentences
 from troth.text.tables import find_tables
 from troth.text.words import name_words
@@ -17,6 +18,7 @@ _ROW_CELLS = 12  # a wider record is read in several statements
 _HOURS = re.compile(r"([01]?\d|2[0-4]):([0-5]?\d) ?- ?([01]?\d|2[0-4]):([0-5]?\d)")
 _HEADING = re.compile(r"#{1,6} |\*\*[^*]+\*\*:?$|[^.!?]{2,60}:$")
 _LABEL = re.compile(r"([A-Z][\w.'’-]*(?: [\w.'’-]+){0,2}): ")
+_SHORTHAND = re.compile(rf"\b(?:{'|'.join(SHORTHAND)})\b")
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False, "none": False}
 _BLANKS = {"", "null", "n/a", "unknown", "-", "nan"}
 _WRAPPERS = {"attributes", "properties", "data", "info", "details", "fields", "results", "metadata"}
@@ -91,6 +93,7 @@ def _prose(text: str, start: int, end: int, topic: str = "") -> Iterator[Stateme
     label, previous = "", start  # a label, such as a speaker's name, holds to the end of its line
     for first, last in split_sentences(text, start, end):
         sentence = " ".join(text[first:last].split())
+        sentence = _SHORTHAND.sub(lambda short: f"{SHORTHAND[short[0]]} ({short[0]})", sentence)
         if _HEADING.match(sentence):
             yield Statement(first, last, sentence.strip("#* "))
             topic = sentence.strip("#*: ")[:80]

@@ -19,7 +19,7 @@ from troth.training.examples import Example, Labelled, make_example
 from troth.training.readings import cached_readings
 
 FEWEST_OF_EACH = 10  # right and wrong answers
-_EPOCHS = 6
+_EPOCHS = 4
 _ADAPTING_PACE = 0.3
 
 Odds = Sequence[tuple[NDArray[np.float32], NDArray[np.float32]]]

@@ -24,13 +24,13 @@ _RANK = 16  # of the projections of the encoder's states
 _VOCABULARY_RANK = 4
 _SOURCES_FOR_A_WORD = 25  # a rarer word gets no weights of its own
 _ROWS_A_STEP = 48
-_DROPOUT = 0.15
+_DROPOUT = 0.2
 _WORD_DROPOUT = 0.3
 _WORD_LOSS = 2.0
 _RATE = 4e-3
-_STATE_RATE = 4e-4
+_STATE_RATE = 3e-4
 _DECAY = 0.05
-_STATE_DECAY = 1.0
+_STATE_DECAY = 3.0
 
 Odds = NDArray[np.float32]
 
@@ -119,10 +119,17 @@ def fit(
 
     held_out = []
     with torch.no_grad():
-        for example, one, fold in zip(examples, batches, folds, strict=True):
-            batch = _joined([one], [example])
+        for first in range(0, len(examples), _ROWS_A_STEP):
+            step = slice(first, first + _ROWS_A_STEP)
+            batch = _joined(batches[step], examples[step])
             words, claims = forward(weights, batch, _pooler(batch))
-            held_out.append((words[fold].numpy(), claims[fold].numpy()))
+            by_row = zip(
+                words.split([len(example.word_targets) for example in examples[step]], 1),
+                claims.split([len(example.claim_targets) for example in examples[step]], 1),
+                folds[step],
+                strict=True,
+            )
+            held_out += [(word[fold].numpy(), claim[fold].numpy()) for word, claim, fold in by_row]
     trained = {name: weight.detach().numpy() for name, weight in weights.items()}
     return Fitted(replace(start, weights=trained), held_out)
 
@@ -155,7 +162,7 @@ def _pooler(batch: Batch) -> Callable[[torch.Tensor], tuple[torch.Tensor, torch.
 def _loss(
     words: torch.Tensor, claims: torch.Tensor, examples: Sequence[Example], folds: NDArray[Any]
 ) -> torch.Tensor:
-    """Every row teaches through its answer's label; rows with spans also through claims and words."""
+    """A row teaches through its answer's label and, if it has spans, its claims and words."""
     weight = torch.tensor([example.labelled.weight for example in examples])
     weight = weight * (torch.arange(FOLDS)[:, None] != torch.from_numpy(folds))  # members, rows
     claim_counts = torch.tensor([len(example.claim_targets) for example in examples])

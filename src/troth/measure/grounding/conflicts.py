@@ -1,5 +1,6 @@
 """Finds the places where a claim plainly says something other than its evidence does."""
 
+import itertools
 import re
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
@@ -122,7 +123,7 @@ def _swapped_roles(claim: Wording, best: Passage) -> Iterator[Conflict]:
         for place, key in enumerate(claim.keys)
         if is_name(claim, place) and len(best.places.get(key, ())) == 1
     ]
-    for left, right in zip(names, names[1:], strict=False):
+    for left, right in itertools.pairwise(names):
         between = claim.keys[left + 1 : right]
         second, first = best.places[claim.keys[left]][0], best.places[claim.keys[right]][0]
         if first > second or not between or {"and", "or", "with"} & {*between}:
@@ -158,7 +159,7 @@ def _quotations(claim: Wording, found: Found, passages: Passages) -> Iterator[Co
     for quoted in _QUOTED.finditer(claim.text):
         places = claim.within(*quoted.span())
         keys = claim.keys[places.start : places.stop]
-        pairs = set(zip(keys, keys[1:], strict=False))
+        pairs = set(itertools.pairwise(keys))
         best = max(found.pool, key=lambda passage: len(pairs & passage.pairs))
         if len(keys) < 4 or 2 * len(pairs & best.pairs) < len(pairs) - 1:
             continue

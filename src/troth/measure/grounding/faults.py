@@ -7,7 +7,7 @@ from troth.measure.grounding.amounts import Amount, agrees
 from troth.measure.grounding.analysis import Analysis
 from troth.measure.grounding.features import is_flipped
 from troth.measure.grounding.passages import FALSE_FIELD, NULL_FIELD, Passage
-from troth.text.lexicon import CERTAINTIES
+from troth.text.lexicon import CERTAINTIES, REFERRING
 from troth.text.quantities import Quantity
 from troth.text.words import FUNCTION_KEYS, LIGHT_KEYS, word_keys
 
@@ -96,7 +96,7 @@ def _plainly_differs(analysis: Analysis, amount: Amount, passage: Passage, rival
 
 
 def _conflicts(analysis: Analysis, explained: bool) -> Iterator[Fault]:
-    """With `explained`, a wrong value is already known: the same passage's name is no second fault."""
+    """With `explained`, a wrong value is known, and its owner's name is no second fault."""
     claim = analysis.claim
     for conflict in analysis.conflicts:
         kind, theirs, passage, places = (
@@ -129,7 +129,7 @@ def _conflicts(analysis: Analysis, explained: bool) -> Iterator[Fault]:
                     (key, *claim.keys[places.stop : places.stop + 1]),
                 )
             )
-            plain = all_else_fits and anchored and claim.keys[places[0]] not in FUNCTION_KEYS
+            plain = all_else_fits and anchored and claim.words[places[0]].lower() not in REFERRING
             certain = kind == "roles" or (kind != "hours" and plain)
             correction = theirs if kind in ("quotation", "opposite") else None
             yield Fault(start, end, reason, passage, True, correction, certain)

@@ -65,6 +65,6 @@ def value_keys(quantity: Quantity) -> list[str]:
     if quantity.kind in ("code", "time"):
         return [f"#{quantity.code}" if quantity.code else f"#time{quantity.value % 720:g}"]
     keys = [f"#{quantity.value:.12g}"]
-    if abs(quantity.value) > 10 and not quantity.is_year or quantity.dimension:
+    if (abs(quantity.value) > 10 and not quantity.is_year) or quantity.dimension:
         keys.append(f"#{quantity.dimension}~{quantity.value * quantity.size:.1e}")  # when rounded
     return keys
