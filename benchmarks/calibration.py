@@ -1,9 +1,9 @@
 """Does the guarantee hold, how much does it accept, and is calibrated trust calibrated?
 
-python -m benchmarks.calibration guarantee
-python -m benchmarks.calibration gsm8k --data DIR
-python -m benchmarks.calibration ragtruth --data DIR --train train.jsonl --dev dev.jsonl
-python -m benchmarks.calibration speed
+python benchmarks/calibration.py guarantee
+python benchmarks/calibration.py gsm8k --data DIR
+python benchmarks/calibration.py ragtruth --data DIR --train train.jsonl --dev dev.jsonl
+python benchmarks/calibration.py speed
 """
 
 import argparse
@@ -16,10 +16,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from common import bootstrap, print_table, read_set
 from scipy.stats import binomtest
 
 import troth
-from benchmarks.common import bootstrap, print_table, read_set
 from troth.decide.metrics import quality
 from troth.decide.rules import Terms, fit_rule
 from troth.decide.scorer import raw_trust, signal_matrix

@@ -115,9 +115,9 @@ def _merged(found: Sequence[Measurement]) -> list[Claim]:
         for claim in measurement.claims:
             place = claim.path if claim.path is not None else (claim.start, claim.end)
             own.setdefault(place, []).append(claim)
-        for place, claims in own.items():
-            fewer, more = sorted((by_place.get(place, []), claims), key=len)
-            by_place[place] = [reduce(_combined, fewer, claim) for claim in more]
+        for where, claims in own.items():
+            fewer, more = sorted((by_place.get(where, []), claims), key=len)
+            by_place[where] = [reduce(_combined, fewer, claim) for claim in more]
     claims = [claim for group in by_place.values() for claim in group]
     return sorted(claims, key=lambda claim: (claim.start, claim.end))
 

@@ -154,7 +154,8 @@ def _merged(fields: Sequence[Field]) -> Iterator[Statement]:
 def _record(fields: Sequence[Field]) -> Iterator[Statement]:
     for place in range(0, len(fields), _ROW_CELLS):
         part = fields[place : place + _ROW_CELLS]
-        said, denied, unknown = [], [], []
+        said: list[str] = []
+        denied, unknown = [], []
         for field in [fields[0], *part] if place else part:  # the first field names the record
             name = field_name(field.steps if not said else field.steps[-1:]) or "value"
             own, value = field_name(field.steps[-1:]) or name, _meaning(field.value)

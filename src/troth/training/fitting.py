@@ -141,11 +141,11 @@ def _joined(batches: Sequence[Batch], examples: Sequence[Example]) -> Batch:
         return joined.float() if joined is not None and joined.is_floating_point() else joined
 
     sizes = np.concatenate([example.inputs.sizes for example in examples])
-    return Batch(
-        *map(column, ("words", "claims", "vocabulary")),
-        *map(torch.from_numpy, neighbours(sizes)),
-        *map(column, ("word_states", "claim_states")),
-    )
+    owner, before, after = map(torch.from_numpy, neighbours(sizes))
+    joined = {
+        name: column(name) for name in Batch._fields if name not in ("owner", "before", "after")
+    }
+    return Batch(owner=owner, before=before, after=after, **joined)
 
 
 def _pooler(batch: Batch) -> Callable[[torch.Tensor], tuple[torch.Tensor, torch.Tensor]]:

@@ -102,7 +102,7 @@ def _satisfies(said: Quantity, given: Quantity) -> bool:
 def agrees(said: Quantity, given: Quantity) -> bool:
     """Whether a source that gives `given` supports a claim that says `said`."""
     if _DECADE.fullmatch(said.code) and given.kind != "code":
-        years = [date[0] for date in given.dates] or [given.value]
+        years = [date[0] for date in given.dates] or [int(given.value)]
         return any(year and year // 10 * 10 == int(said.code[:4]) for year in years)
     if said.kind == "date":
         return any(_same_date(a, b) for a in said.dates for b in given.dates)

@@ -55,7 +55,12 @@ class Analysis:
     @property
     def pair(self) -> tuple[str, str]:
         """The premise and the hypothesis for the entailment model."""
-        return premise_text(self.found.premise), self.claim.text
+        premise = premise_text(self.found.premise)
+        for amount in self.amounts:  # the encoder cannot add, so it is told what was worked out
+            if amount.derived and amount.quantity.bound in ("", "about"):
+                result = self.claim.text[amount.quantity.start : amount.quantity.end]
+                premise += f" That comes to {result}."
+        return premise, self.claim.text
 
     def in_answer(self, start: int, end: int) -> tuple[int, int]:
         """Offsets into the statement as offsets into the answer."""

@@ -73,7 +73,7 @@ def _project(states: Any, weight: Any) -> Any:
     return (states @ weight.reshape(width, -1)).reshape(-1, members, rank).swapaxes(0, 1)
 
 
-def neighbours(sizes: NDArray[np.int64]) -> tuple[NDArray[np.int64], ...]:
+def neighbours(sizes: NDArray[np.int64]) -> tuple[Any, Any, Any]:
     """The `owner`, `before` and `after` of a batch."""
     owner = np.repeat(np.arange(len(sizes)), sizes)
     place, ends = np.arange(len(owner)), np.cumsum(sizes)

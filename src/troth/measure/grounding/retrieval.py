@@ -133,7 +133,8 @@ def _widened(
 
 def premise_text(premise: Sequence[Passage]) -> str:
     """The passages as one text, each under its heading unless the one before shares it."""
-    parts, topic = [], ""
+    parts: list[str] = []
+    topic = ""
     for passage in premise:
         own = passage.statement.topic
         if own and own != topic and not (parts and parts[-1].startswith(own)):
