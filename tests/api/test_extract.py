@@ -176,3 +176,10 @@ def test_a_real_model_reads_a_document_in_parts(llama_server):  # noqa: F811
     )
     assert sum(step.kind == "extract_part" for step in report.steps) > 1
     assert json.loads(report.answer) == {"age": 54}
+
+
+def test_no_field_is_accepted_when_a_step_is_missing():
+    whole = extract(json.dumps(RIGHT), samples=2)
+    cut_short = extract(json.dumps(RIGHT), samples=2, max_calls=1)
+    assert {claim.route for claim in whole.claims} == {"accept"}
+    assert {claim.route for claim in cut_short.claims} == {"review"}

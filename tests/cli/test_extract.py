@@ -64,6 +64,28 @@ def test_no_text_hides_the_values_too(extract, tmp_path):
     write(tmp_path, {"a.txt": ADA})
     extract("a.txt", "-o", "out.csv", "--no-text")
     assert "Ada" not in (tmp_path / "out.csv").read_text("utf-8")
+    (row,) = table(tmp_path / "out.csv")
+    assert (row["patient.name"], row["patient.name.route"]) == ("", "accept")
+
+
+def test_routing_again_updates_the_columns_of_each_field(extract, cli, tmp_path):
+    rows = [f"{ADA},yes"] * 15 + [f"{BO},no"] * 15
+    write(tmp_path, {"a.csv": "\n".join(["text,correct", *rows])})
+    extract("a.csv", "-o", "out.csv", "--samples", 0)
+    assert table(tmp_path / "out.csv")[0]["patient.name.route"] == "accept"
+    ids = [row["id"] for row in table(tmp_path / "out.csv")]
+    labels = [f'"{id}",/patient/name,{at < 15}' for at, id in enumerate(ids)]
+    write(tmp_path, {"labels.csv": "\n".join(["id,path,correct", *labels])})
+    assert cli("calibrate", "out.csv", "--labels", "labels.csv", "-o", "p.json").status == 0
+
+    assert cli("route", "out.csv", "--profile", "p.json", "-o", "routed.csv").status == 0
+    row = table(tmp_path / "routed.csv")[0]
+    name = next(one for one in json.loads(row["claims"]) if one["path"] == "/patient/name")
+    assert (row["patient.name"], float(row["patient.name.trust"])) == ("Ada", name["trust"])
+    assert row["patient.name.route"] == row["allergies.route"] == "review"  # too few labels
+
+    write(tmp_path, {"b.csv": "\n".join(["text", *["A formula."] * 40])})
+    assert "drifted" in extract("b.csv", "--samples", 0, "--profile", "p.json").err
 
 
 def test_one_document_is_shown_and_can_fail_a_gate(extract, tmp_path):

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from troth.blocking import wait_for
 from troth.decide.profile import load_decider
 from troth.draft.extract import PART_CHARS, PROMPT, Extractor
-from troth.draft.extract_agreement import FieldAgreement
+from troth.draft.extract_agreement import FieldAgreement, HoldFields
 from troth.io.sources import as_sources
 from troth.measure.absence import AbsenceChecker, reader_for
 from troth.measure.checkers import CheckerSpec, load_checker
@@ -101,7 +101,7 @@ def extracting(
         ],
         draft=extractor,
     )
-    return replace(pipeline, decide=load_decider(profile, pipeline.describe()))
+    return replace(pipeline, decide=HoldFields(load_decider(profile, pipeline.describe())))
 
 
 def _row(document: Any) -> Row:

@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from troth.errors import InputError
+from troth.io.field_columns import judged_columns
 from troth.io.rows import BrokenRow
 from troth.measure.fields import Shape, escaped
 from troth.protocols import Row
-from troth.report import Report, Route
+from troth.report import Report
 from troth.sources.documents import Document, Unread, read_documents
-
-_WORST_FIRST: tuple[Route, ...] = ("reject", "review", "accept")
 
 
 def document_rows(
@@ -67,13 +66,8 @@ def with_field_columns(report: Report, schema: dict[str, Any]) -> Report:
             for claim in report.claims
             if f"{claim.path or ''}/".startswith(path) or path.startswith(f"{claim.path}/")
         ]
-        trusts = [claim.trust for claim in claims if claim.trust is not None]
-        known = all(claim.verdict != "unchecked" for claim in claims)
-        routes = {claim.route for claim in claims}
         name = ".".join(steps) or "value"
-        columns[name] = inner
-        columns[f"{name}.trust"] = min(trusts) if trusts and known else None
-        columns[f"{name}.route"] = next((one for one in _WORST_FIRST if one in routes), "review")
+        columns |= {name: inner, **judged_columns(name, claims)}
     own = {f"input.{name}" if name in columns else name: v for name, v in report.extra.items()}
     return report.model_copy(update={"extra": columns | own})
 

@@ -94,4 +94,5 @@ def command(
             delivery,
             total=total,
             show=print_report if total == 1 else None,
+            decider=pipeline.decide,
         )

@@ -1,5 +1,6 @@
 """`troth route`: apply a profile to reports that exist already."""
 
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +9,7 @@ import typer
 from troth.cli.calibrate import ReportFiles
 from troth.cli.options import AsJson, FailUnder, NoText, Output
 from troth.cli.running import Delivery, deliver
+from troth.errors import InputError
 
 if TYPE_CHECKING:
     from troth.report import Report
@@ -36,6 +38,7 @@ def command(
       troth route reports.jsonl --profile profile.json -o routed.jsonl
     """
     from troth.decide.profile import Profile
+    from troth.io.field_columns import rerouted
     from troth.io.reports import read_reports
 
     delivery = Delivery(output, as_json, no_text, fail_under, inputs=[*reports, profile])
@@ -45,7 +48,9 @@ def command(
         if filter_claims:
             extra = {**report.extra, "filtered_answer": decider.filter_claims(report)}
             report = report.model_copy(update={"extra": extra})
-        return decider.decide(report)
+        return rerouted(decider.decide(report))
 
     found = (report for path in reports for report in read_reports(path))
-    deliver(map(routed, found), delivery, decider=decider)
+    if (first := next(found, None)) is None:
+        raise InputError("There are no reports to route.")
+    deliver(map(routed, chain([first], found)), delivery, decider=decider)

@@ -134,6 +134,7 @@ def deliver(
 
     Where `decider` is a profile, a batch whose scores have drifted from it ends with a warning.
     """
+    from troth.io.field_columns import without_text
     from troth.views.progress import progress
     from troth.views.summary import Summary, print_summary
 
@@ -144,7 +145,7 @@ def deliver(
     quiet = show is not None or (delivery.as_json and sys.stdout.isatty())
     with _writer(delivery.output) as writer, progress(total, hidden=quiet) as advance:
         for whole in reports:
-            report = whole.without_text() if delivery.no_text else whole
+            report = without_text(whole) if delivery.no_text else whole
             summary.add(report)
             if drift is not None:
                 drift.add(report)
@@ -172,6 +173,7 @@ def warn(message: str) -> None:
 def _drift_watch(decider: "Decider | None") -> "DriftWatch | None":
     from troth.decide.policy import Policy
 
+    decider = getattr(decider, "decider", decider)  # `ask` and `extract` wrap theirs
     if decider is None or isinstance(decider, Policy):
         return None
     from troth.decide.drift import DriftWatch

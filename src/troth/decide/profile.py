@@ -190,7 +190,10 @@ class Profile(Stored):
             return rule.apply(claim, report, ALWAYS) if rule else _routed(claim, "review")
         if self.claim_filter is not None and claim.path is None:
             return self.claim_filter.apply(claim, report)
-        return _routed(claim, Policy().route(claim.verdict, raw_trust(claim)))
+        route = Policy().route(claim.verdict, raw_trust(claim))
+        if route == "accept" and claim.path is not None and is_held(report):
+            route = "review"  # a field is acted on alone, without its record's route
+        return _routed(claim, route)
 
 
 def load_decider(

@@ -32,6 +32,7 @@ Use only what the document says, in its own words where you can. Where it gives 
 write null or an empty list; never guess."""
 
 PART_CHARS = 12_000
+PARTS_DIFFER = "parts of the document gave different values for"
 _OVERLAP = 300  # so that a fact at the edge of a part is whole in one of the two
 _SMALLEST_PART = 400
 _TEMPERATURE = 0.7  # of the samples
@@ -112,7 +113,7 @@ class Extractor:
             run.record(MergeStep(parts=len(parts), conflicts=merger.conflicts))
         answer = self._valid(value)
         for conflict in merger.conflicts:
-            run.hold(f"parts of the document gave different values for {conflict.path or '/'}")
+            run.hold(f"{PARTS_DIFFER} {conflict.path or '/'}")
         samples = await self._samples(parts, run) if self.samples else ()
         sources = tuple(source for source in row.sources if source.text.strip())
         return replace(row, answer=answer, sources=sources, schema=self.schema, samples=samples)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from troth.draft.extract import MergeStep
+from troth.draft.extract import PARTS_DIFFER, MergeStep
 from troth.draft.extract_merge import Conflict
-from troth.protocols import Measurement, Measurer, Row, Run
-from troth.report import Claim
+from troth.protocols import Decider, Measurement, Measurer, Row, Run
+from troth.report import Claim, Report
 from troth.text.jsontext import json_fields
 
 _DISPUTED = 0.5  # the most trust for a value that another part of the document disputes
@@ -35,6 +35,27 @@ class FieldAgreement:
         ]
         trust = min(_DISPUTED, 1.0 if result.trust is None else result.trust)
         return replace(result, trust=trust, claims=[*result.claims, *disputed])
+
+
+@dataclass(frozen=True)
+class HoldFields:
+    """Accepts no field of a record with a missing step, such as a page that was not read.
+
+    Parts that differ on one field cast no doubt on the others.
+    """
+
+    decider: Decider
+
+    def decide(self, report: Report) -> Report:
+        report = self.decider.decide(report)
+        holds = (getattr(step, "reason", "") for step in report.steps if step.kind == "hold")
+        if all(reason.startswith(PARTS_DIFFER) for reason in holds):
+            return report
+        claims = [
+            claim.model_copy(update={"route": "review"}) if claim.route == "accept" else claim
+            for claim in report.claims
+        ]
+        return report.model_copy(update={"claims": claims})
 
 
 def _disputed(answer: str, start: int, end: int, conflict: Conflict) -> Claim:
