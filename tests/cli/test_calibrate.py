@@ -115,3 +115,16 @@ def test_bad_input_exits_2(cli, command, message):
     ran = cli(*command.split())
     assert ran.status == 2
     assert message in ran.err
+
+
+def test_grouping_by_sources_that_csv_left_out_is_refused(cli):
+    write_reports("reports.csv", answers())
+    ran = cli("calibrate", "reports.csv", "--group", "sources")
+    assert (ran.status, "CSV leaves sources out" in ran.err) == (2, True)
+
+
+def test_routing_no_reports_does_not_pass(cli, tmp_path):
+    assert cli("calibrate", "reports.jsonl", "-o", "p.json").status == 0
+    (tmp_path / "none.jsonl").touch()
+    ran = cli("route", "none.jsonl", "--profile", "p.json", "--fail-under", 0.5)
+    assert (ran.status, "no reports" in ran.err) == (2, True)

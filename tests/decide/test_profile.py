@@ -123,3 +123,11 @@ def test_drift(profile):
     assert warnings(usual) == warnings(lower[:5]) == warnings(lower, Policy()) == ""
     assert "drifted" in warnings(lower)
     assert "go to review: 1" in warnings([report(trust=None)])
+
+
+def test_drift_to_a_value_between_two_common_ones():
+    usual = [report(at, 0.99 if at % 5 else 0.01) for at in range(200)]
+    watch = DriftWatch(troth.calibrate(usual, [one.trust > 0.5 for one in usual]))
+    for at in range(30):
+        watch.add(report(at, 0.1))
+    assert "drifted" in " ".join(watch.warnings())

@@ -69,6 +69,8 @@ def command(
         )
     if not all(report.provenance.get("text", True) for report in drawn):
         warn("These reports were written with --no-text; look each answer up by its id.")
+    elif any(not one.sources and any(claim.evidence for claim in one.claims) for one in drawn):
+        warn("The sheet lacks sources, which CSV reports leave out; draw from .jsonl or .parquet.")
     warn(
         f"Drew {counted(len(drawn), 'answer')}. Write yes or no under `correct`, from the top "
         f"down, then give {output or 'the sheet'} to `troth calibrate --labels`"

@@ -77,8 +77,8 @@ def reference_of(reports: Sequence[Report], names: Sequence[str]) -> dict[str, R
         values = np.sort(column[~np.isnan(column)])
         if len(values):
             cuts = np.quantile(values, np.linspace(0, 1, 21), method="inverted_cdf")
-            # An edge just under the least value shows a fall in a signal that never varied.
-            edges = np.unique([values[0] - 1e-6, *cuts])
+            # An edge just under each shows a fall from a value that many rows shared.
+            edges = np.unique([*(cuts - 1e-6), *cuts])
             below = np.searchsorted(values, edges, side="right") / len(values)
             found[name] = Reference(edges=edges.tolist(), below=below.tolist(), rows=len(values))
     return found

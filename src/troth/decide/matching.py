@@ -37,4 +37,6 @@ def _differences(one: Any, other: Any, place: str) -> Iterator[str]:
 
 def _brief(value: Any) -> str:
     text = json.dumps(value)
+    if len(text) > 60 and isinstance(value, list):  # stages, which their names tell apart
+        text = json.dumps([one.get("name", one) if isinstance(one, dict) else one for one in value])
     return text if len(text) <= 120 else text[:119] + "…"

@@ -10,6 +10,7 @@ import numpy as np
 
 from troth.decide.labels import column_values
 from troth.decide.scorer import Bools, Floats, Ints
+from troth.errors import InputError
 from troth.io.records import column_key, find_column
 from troth.io.values import as_text
 from troth.report import Claim, Report
@@ -45,7 +46,14 @@ def groups_of(reports: Sequence[Report], column: str | None, seed: int, purpose:
     """Each report's group, numbered in random order. By default, rows with one id are a group."""
     names = row_names(reports)
     if column is not None:
-        values = zip(texts_under(reports, column), names, strict=True)
+        texts = texts_under(reports, column)
+        if not any(texts):
+            hint = " CSV leaves sources out; use .jsonl or .parquet reports."
+            raise InputError(
+                f"No report has any {column} to group by."
+                + (hint if column_key(column) == "sources" else "")
+            )
+        values = zip(texts, names, strict=True)
         names = [f"group {value}" if value else name for value, name in values]
     return np.unique([lot(seed, purpose, name) for name in names], return_inverse=True)[1]
 
