@@ -289,3 +289,10 @@ def test_every_signal_on_a_real_model(llama_server):  # noqa: F811
     assert all(0 <= value <= 1 for value in report.signals.values()), report.warnings
     assert report.signals["consistency"] == 1
     assert troth.score(None, "Lyon", signals="consistency", **options).signals["consistency"] == 0
+
+
+def test_tool_results_in_messages_are_sources():
+    wrong = "Items can be returned within 90 days."
+    turns = [("user", "How long do I have?"), ("tool", "Items can be returned within 30 days.")]
+    report = troth.score(None, wrong, messages=turns, samples=[wrong] * 5, checker="fast")
+    assert (report.verdict, report.claims[0].evidence[0].role) == ("contradicted", "tool")

@@ -154,3 +154,18 @@ def test_mistakes_are_named(cli, table, flags, message):
     ran = cli("score", table(*sums(1)), *flags)
     assert ran.status == 2
     assert message in ran.err
+
+
+def test_a_logged_tool_call_is_sent_without_an_empty_or_repeated_turn(cli, mock_openai, tmp_path):  # noqa: F811
+    turns = [
+        {"role": "user", "content": "How long do I have?"},
+        {"role": "assistant", "content": None, "tool_calls": [{"id": "1"}]},
+        {"role": "tool", "content": "Thirty days."},
+        {"role": "assistant", "content": "30"},
+    ]
+    (tmp_path / "log.jsonl").write_text(json.dumps({"messages": turns}))
+    mock_openai.reply = "30"
+    flags = ["--model", "m", "--base-url", mock_openai.url, "--signal", "consistency"]
+    assert cli("score", tmp_path / "log.jsonl", "--checker", "none", *flags).status == 0
+    (sent,) = mock_openai.requests[0]["messages"]
+    assert "How long do I have?" in sent["content"] and "Thirty days." in sent["content"]

@@ -8,9 +8,9 @@ from typing import Any
 
 from troth.blocking import wait_for
 from troth.errors import InputError
-from troth.io.chat import as_messages, reply_text
+from troth.io.chat import as_messages, reply_text, turn_sources
 from troth.io.rows import as_samples
-from troth.io.sources import as_sources
+from troth.io.sources import as_sources, with_distinct_ids
 from troth.io.values import as_text, plain
 from troth.measure.checkers import CheckerSpec
 from troth.measure.confidence import Confidence
@@ -58,7 +58,8 @@ def score(
             default is consistency and verbal, with selfcheck for prose.
         profile: A profile from `troth.calibrate`, its file, or a `Decider`.
         sources: Samples are drawn with these in view, and the answer is checked against them.
-        messages: The prompt that produced the answer, as dicts with `role` and `content`.
+        messages: The prompt that produced the answer, as dicts with `role` and `content`. Tool
+            results in it count as sources.
         schema: A JSON schema or pydantic model that the answer and its samples follow.
         confidence: What the model stated for this answer, from 0 to 1, if you kept it.
         logprobs: The answer's `choices[0].logprobs`, if you kept them.
@@ -100,9 +101,10 @@ async def ascore(
         turns = turns[:-1]
     asked = next((turn.content for turn in reversed(turns) if turn.role == "user"), None)
     kept = {"confidence": confidence, "logprobs": logprobs}
+    results = [source for source in turn_sources(turns) if source.role == "tool"]
     row = Row(
         answer=text,
-        sources=as_sources(sources),
+        sources=with_distinct_ids([*as_sources(sources), *results]),
         question=as_text(question) or asked,
         messages=turns,
         samples=as_samples(_recorded(samples)),
