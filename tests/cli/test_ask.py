@@ -120,3 +120,12 @@ def test_mistakes_exit_2(cli, folder, args, message):
     (folder / "other.csv").write_text("topic,team\nTowers,a\n")
     ran = cli("ask", *args)
     assert ran.status == 2 and message in ran.err
+
+
+def test_several_names_may_follow_revise_or_signal(cli, mock_openai):  # noqa: F811
+    flags = ["--model", "mock", "--base-url", mock_openai.url, "--json"]
+    names = ["--revise", "cove", "repair", "--signal", "consistency", "verbal"]
+    report = json.loads(cli("ask", "--answer", FIXED, "--source", "tower.txt", *names, *flags).out)
+    assert report["question"] is None
+    assert [stage["name"] for stage in report["provenance"]["revise"]] == ["cove", "repair"]
+    assert {"consistency", "verbal"} <= report["signals"].keys()

@@ -1,7 +1,7 @@
 """`troth ask`: draft an answer, revise it, measure it and decide."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -79,7 +79,7 @@ def command(
     checker: Annotated[str, _flag("NAME", "As in `troth check`. Default: full.")] = "full",
     signal: Annotated[
         list[str] | None,
-        _flag("NAME", "A confidence signal to measure too, as in `troth score`. Repeat for more."),
+        _flag("NAME...", "Confidence signals to measure too, as in `troth score`."),
     ] = None,
     samples: Annotated[int | None, _flag("N", "Samples to draw for --signal. Default: 5.")] = None,
     profile: options.ProfileFile = None,
@@ -107,11 +107,14 @@ def command(
     from troth.api.ask import Asking
     from troth.io.rows import read_rows
     from troth.io.values import as_text
+    from troth.measure.confidence import SIGNALS
     from troth.protocols import Row
     from troth.revise.cove import CoveOptions
     from troth.views.steps import print_answer, print_step
 
-    question, source = _question_and_sources(words or [], source or [])
+    words, signal = _with_stray_names(words or [], signal, SIGNALS)
+    words, revise = _with_stray_names(words, revise, ("cove", "repair"))
+    question, source = _question_and_sources(words, source or [])
     if file is not None and (question is not None or answer is not None):
         raise InputError("--file has its questions and answers in columns; give no others with it.")
     if file is None and (column or source_roles):
@@ -161,6 +164,16 @@ def command(
     row = Row(answer and as_text(answer), layout.sources, as_text(question) or None)
     pipeline, live = asking.pipeline_for(row), None if no_text else print_step
     run_one(pipeline, row, delivery, max_calls=max_calls, on_step=live, show=print_answer)
+
+
+def _with_stray_names(
+    words: list[str], given: list[str] | None, names: Collection[str]
+) -> tuple[list[str], list[str] | None]:
+    """`--signal verbal hybrid` leaves all but the first name among the arguments."""
+    if not given:
+        return words, given
+    stray = [word for word in words if word.lower().strip(",") in names]
+    return [word for word in words if word not in stray], [*given, *stray]
 
 
 def _question_and_sources(words: list[str], given: list[Path]) -> tuple[str | None, list[Path]]:
