@@ -131,3 +131,14 @@ def test_drift_to_a_value_between_two_common_ones():
     for at in range(30):
         watch.add(report(at, 0.1))
     assert "drifted" in " ".join(watch.warnings())
+
+
+def test_a_row_with_fewer_samples_than_at_fitting_is_not_certified():
+    def sampled(one, count):
+        return one.model_copy(update={"steps": [Step(kind="samples", texts=["a"] * count)]})
+
+    fitted = troth.calibrate([sampled(one, 5) for one in answers()])
+    enough, few = (fitted.decide(sampled(report(trust=0.999), count)) for count in (5, 1))
+    assert (enough.route, enough.decision.certified) == ("accept", True)
+    assert (few.route, few.decision.certified) == ("review", False)
+    assert fitted.decide(few).warnings == few.warnings != []

@@ -16,7 +16,7 @@ from troth.decide.grades import Grades
 from troth.decide.labels import Ledger
 from troth.decide.matching import difference, pipeline_of
 from troth.decide.policy import is_held
-from troth.decide.profile import Profile
+from troth.decide.profile import Profile, sample_count
 from troth.decide.rules import Terms, fit_filter, fit_rule
 from troth.decide.scorer import RAW_TRUST, Bools, Ints, is_judged, signal_matrix
 from troth.decide.splitting import Cases, Split, groups_of, one_of_each, row_lots, texts_under
@@ -84,6 +84,7 @@ def fit_profile(
         fields=fields,
         claim_filter=claim_filter,
         reference=reference_of(list(compress(reports, independent)), watched),
+        samples=min(filter(None, map(sample_count, reports)), default=0),
     )
     name = "profile-" + hashlib.sha256(profile.model_dump_json().encode()).hexdigest()[:10]
     study = Study(

@@ -20,6 +20,7 @@ from troth.report import Claim, Decision, Report, Route
 
 FORMAT = 1
 LACKS_SIGNAL = "Not certified: the profile needs the signal "
+FEW_SAMPLES = "Not certified: the profile was fitted on rows with more samples"
 
 Item = TypeVar("Item", Report, Claim)
 
@@ -99,6 +100,7 @@ class Profile(Stored):
     fields: dict[str, Rule] = Field(default_factory=dict)
     claim_filter: ClaimFilter | None = None
     reference: dict[str, Reference] = Field(default_factory=dict)
+    samples: int = 0  # the fewest that a row had at fitting
     study: Study | None = Field(default=None, exclude=True, repr=False)
 
     @classmethod
@@ -153,7 +155,12 @@ class Profile(Stored):
             terms = {"fields": {pattern: self.fields[pattern].terms() for pattern in used}}
         if self.claim_filter is not None:
             terms["claim_filter"] = self.claim_filter.model_dump(exclude={"scorer"})
-        warnings = [text for text in report.warnings if not text.startswith(LACKS_SIGNAL)]
+        warnings = [w for w in report.warnings if not w.startswith((LACKS_SIGNAL, FEW_SAMPLES))]
+        if 0 < (samples := sample_count(report)) < self.samples:
+            # One sample that agrees gives the same consistency as five that do.
+            routed, claims = _unaccepted(routed), list(map(_unaccepted, claims))
+            terms["certified"] = False
+            warnings.append(f"{FEW_SAMPLES} ({self.samples} or more, against {samples}).")
         if report.provenance.get("text", True):
             warnings += [f"{LACKS_SIGNAL}{name!r}, which this row lacks." for name in lacking]
         decision = Decision(profile=self.name, **terms)
@@ -212,6 +219,16 @@ def load_decider(
             f"not {type(profile).__name__}."
         )
     return profile
+
+
+def sample_count(report: Report) -> int:
+    """How many samples the answer was compared with; 0 for none, or where the text was left out."""
+    steps = (step for step in report.steps if step.kind == "samples")
+    return max((len(getattr(step, "texts", ())) for step in steps), default=0)
+
+
+def _unaccepted(item: Item) -> Item:
+    return item.model_copy(update={"route": "review"}) if item.route == "accept" else item
 
 
 def _record_route(report: Report, claims: list[Claim]) -> Route:
