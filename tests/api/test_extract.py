@@ -183,3 +183,9 @@ def test_no_field_is_accepted_when_a_step_is_missing():
     cut_short = extract(json.dumps(RIGHT), samples=2, max_calls=1)
     assert {claim.route for claim in whole.claims} == {"accept"}
     assert {claim.route for claim in cut_short.claims} == {"review"}
+
+
+def test_a_file_named_by_a_string_is_not_read_as_the_text(tmp_path):
+    write(tmp_path, {"note.txt": NOTE})
+    with pytest.raises(InputError, match="pass Path"):
+        extract(json.dumps(RIGHT), str(tmp_path / "note.txt"))

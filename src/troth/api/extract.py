@@ -1,6 +1,7 @@
 """`troth.extract`: one validated object from a document, with evidence for each field."""
 
 import asyncio
+import os
 from dataclasses import replace
 from os import PathLike
 from typing import Any
@@ -11,6 +12,7 @@ from troth.blocking import wait_for
 from troth.decide.profile import load_decider
 from troth.draft.extract import PART_CHARS, PROMPT, Extractor
 from troth.draft.extract_agreement import FieldAgreement, HoldFields
+from troth.errors import InputError
 from troth.io.sources import as_sources
 from troth.measure.absence import AbsenceChecker, reader_for
 from troth.measure.checkers import CheckerSpec, load_checker
@@ -108,4 +110,6 @@ def _row(document: Any) -> Row:
     if isinstance(document, PathLike):
         whole = read_whole(document)
         return Row(id=whole.file, sources=whole.sources())
+    if isinstance(document, str) and os.path.isfile(document):  # noqa: PTH113
+        raise InputError(f"A string is the document's text; for the file, pass Path({document!r}).")
     return Row(sources=as_sources(document))
