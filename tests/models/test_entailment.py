@@ -8,7 +8,7 @@ from troth.models.hub import fetch
 PAIRS = [
     ("The tower opened in 1889.", "The tower opened in 1898."),
     ("A dog is asleep on the porch.", "An animal is resting."),
-    ("She bought a ticket.", "She flew to Peru to see her aunt."),
+    ("A man is walking.", "A man is walking to the house of his sister."),
     ("Pumps were checked and cleaned. " * 40 + "The valve was replaced.", "The valve is new."),
 ]
 

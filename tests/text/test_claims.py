@@ -101,6 +101,7 @@ def test_pieces_are_in_order_and_keep_their_offsets(answer, question):
         ("Башня открылась в 1898 году.", True),
         ("Metformin lowers glucose levels", False),
         ("Chez Marie is known for its crème brûlée.", False),
+        ("Zebras xylophone quux.", False),
         ("The sign says 出口.", False),
     ],
 )

@@ -15,6 +15,12 @@ _FOREIGN = frozenset(
     """el la los las es de del que en una por con der das und ist nicht ein eine le les est une
     des du et il di che è é não um uma het een""".split()
 )
+# A few odd English words are easily taken for a rare language, and seldom for one of these.
+_WIDESPREAD = frozenset(
+    """German French Spanish Italian Portuguese Dutch Polish Turkish Swedish Finnish Czech Romanian
+    Hungarian Indonesian Vietnamese""".split()
+)
+_ENOUGH_WORDS = 8
 _SAMPLE_CHARS = 2000
 
 
@@ -29,7 +35,10 @@ def other_language(text: str) -> str | None:
         return None
     if len(_FOREIGN & {sample.partition(" ")[0].lower(), *words}) > 1 + len(words) // 50:
         return _detected(sample, guess=True) or "another language"
-    return _detected(sample, guess=False) if sum(map(str.islower, words)) > 1 else None
+    if sum(map(str.islower, words)) < max(2, 0.4 * len(words)):
+        return None  # mostly names
+    language = _detected(sample, guess=False)
+    return language if len(words) >= _ENOUGH_WORDS or language in _WIDESPREAD else None
 
 
 def _detected(sample: str, guess: bool) -> str | None:

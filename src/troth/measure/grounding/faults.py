@@ -58,7 +58,7 @@ def _amounts(analysis: Analysis) -> Iterator[Fault]:
     claim = analysis.claim
     for amount in analysis.amounts:
         said = amount.quantity
-        if not (amount.missing or amount.misplaced):
+        if not (amount.missing or (amount.misplaced and not _rival_is_taken(analysis, amount))):
             continue
         firm = not amount.vague and amount.places[0] in analysis.own and not any(claim.negated)
         if amount.rival and amount.rival_fit > 0.15:
@@ -71,6 +71,14 @@ def _amounts(analysis: Analysis) -> Iterator[Fault]:
             reason = f"the sources do not give {claim.text[said.start : said.end]}"
             certain = firm and analysis.piece.form in ("field", "short") and said.kind != "time"
             yield Fault(said.start, said.end, reason, None, False, certain=certain)
+
+
+def _rival_is_taken(analysis: Analysis, amount: Amount) -> bool:
+    """In "born in 1941, died in 1993", 1941 is no rival to 1993: it is in its own right place."""
+    return amount.rival is not None and any(
+        agrees(other.quantity, amount.rival[1]) and not other.misplaced
+        for other in analysis.amounts
+    )
 
 
 def _plainly_differs(analysis: Analysis, amount: Amount, passage: Passage, rival: Quantity) -> bool:
