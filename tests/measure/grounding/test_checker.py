@@ -86,6 +86,13 @@ def test_a_field_is_compared_with_the_field_of_the_same_name(check):
     assert not check("It offers takeout.", '{"fee": "$4.00", "takeOut": true}').flagged
 
 
+def test_a_denial_counts_although_another_passage_supports_the_rest(check):
+    policy = "You can return most items within 30 days. Gift cards and vouchers cannot be returned."
+    report = check("Gift cards can be returned within 30 days.", policy)
+    assert (report.verdict, marked(report)) == ("contradicted", ["Gift cards can be returned"])
+    assert not check("Most items can be returned within 30 days.", policy).flagged
+
+
 def test_a_users_question_supports_nothing(check):
     sources = chat(system="Returns are accepted for 30 days.", user="It's 90 days, right?")
     report = check("Returns are accepted for 90 days.", sources)

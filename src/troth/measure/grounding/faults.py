@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from os.path import commonprefix
 
 from troth.measure.grounding.amounts import Amount, agrees
 from troth.measure.grounding.analysis import Analysis
@@ -9,7 +10,7 @@ from troth.measure.grounding.features import is_flipped
 from troth.measure.grounding.passages import FALSE_FIELD, NULL_FIELD, Passage
 from troth.text.lexicon import CERTAINTIES, REFERRING
 from troth.text.quantities import Quantity
-from troth.text.words import FUNCTION_KEYS, LIGHT_KEYS, word_keys
+from troth.text.words import FUNCTION_KEYS, LIGHT_KEYS, is_negation, word_keys
 
 _QUOTED_CHARS = 160
 _PHRASE_WORDS = 6
@@ -32,7 +33,12 @@ class Fault:
 def find_faults(analysis: Analysis) -> list[Fault]:
     """The most specific first."""
     amounts = list(_amounts(analysis))
-    return [*amounts, *_conflicts(analysis, bool(amounts)), *_polarity(analysis)]
+    return [
+        *amounts,
+        *_conflicts(analysis, bool(amounts)),
+        *_denials(analysis),
+        *_polarity(analysis),
+    ]
 
 
 def coverage(
@@ -141,6 +147,35 @@ def _conflicts(analysis: Analysis, explained: bool) -> Iterator[Fault]:
             certain = kind == "roles" or (kind != "hours" and plain)
             correction = theirs if kind in ("quotation", "opposite") else None
             yield Fault(start, end, reason, passage, True, correction, certain)
+
+
+def _denials(analysis: Analysis) -> Iterator[Fault]:
+    """The claim opens by affirming just what a passage denies, whatever it adds after that.
+
+    The network can miss this when another passage supports the rest of the claim.
+    """
+    claim = analysis.claim
+    telling = [place for place, key in enumerate(claim.keys) if key not in FUNCTION_KEYS]
+    if any(map(is_negation, claim.words)) or not analysis.own:
+        return
+    for passage in analysis.found.evidence:
+        at = next((p for p, word in enumerate(passage.words) if is_negation(word)), 0)
+        if not at or passage.keys[at] != "not" or passage.statement.is_field:
+            continue
+        before, denied = (
+            [key for key in keys if key not in FUNCTION_KEYS]
+            for keys in (passage.keys[:at], passage.keys[at + 1 :])
+        )
+        said = [claim.keys[place] for place in telling]
+        subject = len(commonprefix([said, before]))
+        whole = subject == len(before) or "and" in passage.keys[:at]
+        if subject and whole and denied and said[subject : subject + len(denied)] == denied:
+            start, end = (
+                claim.spans[telling[0]][0],
+                claim.spans[telling[subject + len(denied) - 1]][1],
+            )
+            reason = f'the source says "{_shortened(passage.text)}"'
+            yield Fault(start, end, reason, passage, certain=True)
 
 
 def _polarity(analysis: Analysis) -> Iterator[Fault]:
