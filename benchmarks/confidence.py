@@ -262,7 +262,7 @@ def main(arguments: list[str] | None = None) -> None:
     parts[samples].add_argument("--set", action="append", choices=SAMPLE_SETS)
     parts[samples].add_argument("--unmarked", action="store_true", help=without_marker.__doc__)
     add_arguments(parts[live])
-    parts[live].add_argument("--rows", type=int, default=165)
+    parts[live].add_argument("--rows", type=int, default=163)
     parts[throughput].add_argument("--rows", type=int, default=500)
     parts[throughput].add_argument("--concurrency", type=int, default=8)
     args = parser.parse_args(arguments)
