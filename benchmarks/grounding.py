@@ -153,6 +153,13 @@ def others_table(results):
     print_table(("set", "answers", "AUROC (95% interval)"), lines)
 
 
+def count_cases(path, checker):
+    rows = list(map(json.loads, path.read_text(encoding="utf-8").splitlines()))
+    pairs = zip(rows, asyncio.run(check_all(rows, [checker])), strict=True)
+    missed = [row["id"] for row, report in pairs if report.flagged != row["hallucinated"]]
+    print(f"{path.name}: {len(rows) - len(missed)} of {len(rows)}. Missed: {missed}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
@@ -184,17 +191,8 @@ def main():
     if results:
         others_table(results)
     if "everyday" in args.sets:
-        lines = (
-            (args.data.parent / "cases" / "everyday.jsonl").read_text(encoding="utf-8").splitlines()
-        )
-        rows = list(map(json.loads, lines))
-        reports = asyncio.run(check_all(rows, [checker]))
-        missed = [
-            row["id"]
-            for row, r in zip(rows, reports, strict=True)
-            if r.flagged != row["hallucinated"]
-        ]
-        print(f"Everyday cases: {len(rows) - len(missed)} of {len(rows)}. Missed: {missed}")
+        count_cases(args.data.parent / "cases" / "everyday.jsonl", checker)
+        count_cases(Path(__file__).with_name("harder_cases.jsonl"), checker)
 
 
 if __name__ == "__main__":

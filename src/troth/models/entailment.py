@@ -72,7 +72,9 @@ class Entailment:
 
     def read(self, pairs: Sequence[tuple[str, str]], limit: int = 4096) -> list[Reading]:
         """As `predict`, with the encoder's states. Accuracy fades past `WINDOW` tokens."""
-        return list(_workers(os.getpid()).map(lambda pair: self._read(pair[0], pair[1], limit), pairs))
+        return list(
+            _workers(os.getpid()).map(lambda pair: self._read(pair[0], pair[1], limit), pairs)
+        )
 
     def _read(self, premise: str, hypothesis: str, limit: int) -> Reading:
         tokens = self._tokenizer.encode(_encodable(premise), _encodable(hypothesis))

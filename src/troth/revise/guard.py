@@ -97,7 +97,8 @@ def _fits(text: str, schema: dict[str, Any]) -> bool:
 
 
 def _unchecked(found: Measurement) -> int:
-    return sum(one.verdict == "unchecked" for one in found.claims or [found])
+    verdicts: list[str] = [claim.verdict for claim in found.claims]
+    return (verdicts or [found.verdict]).count("unchecked")
 
 
 class CheckOnce:

@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from sklearn.metrics import precision_recall_curve, roc_auc_score
 
 from troth.errors import InputError, import_extra
-from troth.measure.grounding.network import SHARPNESS, SHIPPED, Network
+from troth.measure.grounding.network import SHARPNESS, Network, shipped
 from troth.measure.grounding.verdicts import CERTAIN_ODDS
 from troth.models.entailment import Reading, load_entailment
 from troth.training.examples import Example, Labelled, make_example
@@ -67,7 +67,7 @@ def train_checker(
         start = fitting.new_network(examples, encoder.revision if encoder else None, seed)
         before = None
     else:
-        start = Network.load(SHIPPED / ("fast" if fast else "full"))
+        start = shipped("fast" if fast else "full")
         before = _auroc(examples, [start.predict(example.inputs) for example in examples])
     epochs, pace = epochs or _EPOCHS, 1.0 if from_scratch else _ADAPTING_PACE
     with progress(epochs, "Fitting") as advance:

@@ -2,11 +2,10 @@
 
 import asyncio
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from troth.measure.checkers import CheckerSpec, load_checker
-from troth.measure.grounding.network import SHIPPED, Network
+from troth.measure.grounding.network import shipped
 from troth.models.base import Model
 from troth.protocols import Measurement, Measurer, Row, Run
 
@@ -21,7 +20,7 @@ class WhereSourced:
         self._checker = None if checker == "full" else load_checker(checker, model)
 
     def describe(self) -> dict[str, Any]:
-        return dict(_full_described()) if self._checker is None else self._checker.describe()
+        return (self._checker or shipped("full")).describe()
 
     async def measure(self, row: Row, run: Run) -> Measurement:
         if not _has_sources(row):
@@ -49,10 +48,3 @@ class WhereAvailable:
 
 def _has_sources(row: Row) -> bool:
     return any(source.text.strip() for source in row.sources)
-
-
-@cache
-def _full_described() -> dict[str, Any]:
-    network = Network.load(SHIPPED / "full")
-    weights = {"weights": network.fingerprint, "encoder": network.encoder}
-    return {"name": "grounding", "checker": "full" if network.encoder else "fast", **weights}

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import numpy as np
 from troth.errors import InputError, LimitError, SetupError
 from troth.measure.grounding.analysis import Analysis, analyse
 from troth.measure.grounding.inputs import build_inputs
-from troth.measure.grounding.network import SHIPPED, Network, answer_odds
+from troth.measure.grounding.network import Network, answer_odds, shipped
 from troth.measure.grounding.passages import Passages, passages_of
 from troth.measure.grounding.verdicts import VERBATIM_ODDS, judged_claim, supported_claim, trust_of
 from troth.models.entailment import Entailment, load_entailment
@@ -39,7 +38,7 @@ class LocalChecker:
         if isinstance(name, Network):
             self.network = name
         elif name in ("full", "fast"):
-            self.network = _shipped(str(name))
+            self.network = shipped(str(name))
         elif Path(name).is_dir():
             self.network = Network.load(Path(name))
         else:
@@ -52,12 +51,7 @@ class LocalChecker:
             )
 
     def describe(self) -> dict[str, Any]:
-        return {
-            "name": "grounding",
-            "checker": "full" if self.encoder else "fast",
-            "weights": self.network.fingerprint,
-            "encoder": self.network.encoder,
-        }
+        return self.network.describe()
 
     async def measure(self, row: Row, run: Run) -> Measurement:
         return await asyncio.to_thread(self.check, row)
@@ -152,11 +146,6 @@ class LocalChecker:
             if readings:
                 claim.signals["entailment"] = round(signals["entailed"], 4)
             yield claim, odds
-
-
-@cache
-def _shipped(name: str) -> Network:
-    return Network.load(SHIPPED / name)
 
 
 def _language_of(passages: Passages) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
+from itertools import takewhile
 
 from troth.measure.grounding.amounts import Amount, agrees
 from troth.measure.grounding.analysis import Analysis
@@ -167,7 +167,9 @@ def _denials(analysis: Analysis) -> Iterator[Fault]:
             for keys in (passage.keys[:at], passage.keys[at + 1 :])
         )
         said = [claim.keys[place] for place in telling]
-        subject = len(commonprefix([said, before]))
+        subject = len(
+            list(takewhile(lambda pair: pair[0] == pair[1], zip(said, before, strict=False)))
+        )
         whole = subject == len(before) or "and" in passage.keys[:at]
         if subject and whole and denied and said[subject : subject + len(denied)] == denied:
             start, end = (

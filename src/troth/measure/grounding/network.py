@@ -8,7 +8,7 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,7 +23,6 @@ from troth.measure.grounding.inputs import Inputs
 
 FORMAT = 1
 FILE_NAME = "checker.safetensors"
-SHIPPED = Path(__file__).with_name("weights")
 SHARPNESS = 1.5  # 1 adds the claims' odds; higher leans to the worst, as errors come together
 
 
@@ -112,6 +111,16 @@ class Network:
             digest.update(self.weights[name].tobytes())
         return digest.hexdigest()[:16]
 
+    def describe(self) -> dict[str, Any]:
+        """What reports record of a checker with these weights."""
+        kind = "full" if self.encoder else "fast"
+        return {
+            "name": "grounding",
+            "checker": kind,
+            "weights": self.fingerprint,
+            "encoder": self.encoder,
+        }
+
     def batch(self, inputs: Inputs) -> Batch:
         return Batch(
             inputs.words[:, [inputs.word_names.index(name) for name in self.word_names]],
@@ -165,3 +174,9 @@ class Network:
     def _settings(self) -> dict[str, Any]:
         names = [name for name in self.__dataclass_fields__ if name != "weights"]
         return {name: getattr(self, name) for name in names}
+
+
+@cache
+def shipped(name: str) -> Network:
+    """The weights that come with Troth: "full" or "fast"."""
+    return Network.load(Path(__file__).with_name("weights") / name)

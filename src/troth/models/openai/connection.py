@@ -58,7 +58,9 @@ class Connection:
         )
         try:
             if self._own_pool:
-                raw = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(create(), background_loop()))
+                raw = await asyncio.wrap_future(
+                    asyncio.run_coroutine_threadsafe(create(), background_loop())
+                )
             else:
                 raw = await (create() if self._is_async else in_thread(create))
         except openai.APIStatusError as error:
