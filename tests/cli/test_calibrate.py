@@ -7,6 +7,7 @@ import pytest
 
 from tests.decide.simulated import answers, essays, report
 from troth.io.reports import read_reports, write_reports
+from troth.revise.steps import Protected
 
 
 @pytest.fixture(autouse=True)
@@ -128,3 +129,12 @@ def test_routing_no_reports_does_not_pass(cli, tmp_path):
     (tmp_path / "none.jsonl").touch()
     ran = cli("route", "none.jsonl", "--profile", "p.json", "--fail-under", 0.5)
     assert (ran.status, "no reports" in ran.err) == (2, True)
+
+
+def test_routing_again_still_sends_protected_text_to_a_person(cli):
+    assert cli("calibrate", "reports.jsonl", "--label", "correct", "-o", "p.json").status == 0
+    worst = min(read_reports("reports.jsonl"), key=lambda one: one.trust)
+    guarded = worst.model_copy(update={"steps": [Protected(text="5 mg")]})
+    write_reports("two.jsonl", [worst, guarded])
+    cli("route", "two.jsonl", "--profile", "p.json", "-o", "routed.jsonl")
+    assert [one.route for one in read_reports("routed.jsonl")] == ["reject", "review"]

@@ -40,6 +40,7 @@ def command(
     from troth.decide.profile import Profile
     from troth.io.field_columns import rerouted
     from troth.io.reports import read_reports
+    from troth.revise.protect import ReviewProtected
 
     delivery = Delivery(output, as_json, no_text, fail_under, inputs=[*reports, profile])
     decider = Profile.load(profile)
@@ -48,7 +49,7 @@ def command(
         if filter_claims:
             extra = {**report.extra, "filtered_answer": decider.filter_claims(report)}
             report = report.model_copy(update={"extra": extra})
-        return rerouted(decider.decide(report))
+        return rerouted(ReviewProtected(decider).decide(report))
 
     found = (report for path in reports for report in read_reports(path))
     if (first := next(found, None)) is None:

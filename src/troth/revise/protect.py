@@ -52,7 +52,8 @@ class ReviewProtected:
 
     def decide(self, report: Report) -> Report:
         report = self.decider.decide(report)
-        texts = [step.text for step in report.steps if isinstance(step, Protected)]
+        # By kind, since a step that was read back from a file is a plain `Step`.
+        texts = [step.model_dump()["text"] for step in report.steps if step.kind == "protected"]
         if not texts:
             return report
         claims = [
