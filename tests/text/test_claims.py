@@ -55,6 +55,7 @@ def test_abstention_and_manners_assert_nothing(answer):
     [
         ("I don't know, but it probably opened in 1898.", "1898"),
         ("I'm not sure, it was built by monks.", "monks"),
+        ("Source: the tower opened in 1898.", "1898"),
         ("Here is the fee: $40.", "$40"),
         ("Thank you, your refund was approved.", "refund"),
         ("I'm sorry to say that the shop has closed for good.", "closed"),
@@ -64,6 +65,13 @@ def test_abstention_and_manners_assert_nothing(answer):
 )
 def test_a_claim_cannot_hide_behind_manners(answer, hidden):
     assert any(hidden in statement for statement in statements(answer))
+
+
+@pytest.mark.parametrize(
+    "ending", [" Source: handbook.pdf, page 3", "\n\n**Sources:**\n- Returns policy\n[2] FAQ"]
+)
+def test_a_list_of_sources_is_no_claim(ending):
+    assert statements("It opened in 1889." + ending) == ["It opened in 1889"]
 
 
 def test_each_json_field_is_a_claim_with_its_path():

@@ -21,6 +21,7 @@ _MARKUP = re.compile(
     |\[(?=[^\]\[]{{1,200}}\]\()|\]\([^)\s]{{1,500}}\)
     |\b(?:based[ ](?:solely[ ])?on|according[ ]to|as[ ](?:per|\w+ed[ ]in))[ ]{_THE_SOURCE}
         (?=[ ]?[,.:;)]|[ ](?:the|it|there|you|here|I)\b|$),?
+    |,[ ]I[ ](?:think|believe)(?=[,.]|$)
     |\b(?:in|from)[ ]passages?{_NUMBERS},?
     |\b(?:passages?|documents?|sources?){_NUMBERS}(?::|[ ]{_SAYS}\b)|(?<=passage)s?{_NUMBERS}\b""",
     re.VERBOSE | re.IGNORECASE,
@@ -88,6 +89,8 @@ _LEAD_IN = re.compile(
         |(?:please[ ])?follow[ ]these)\b[ ]?(?:what[ ])?""",
     re.VERBOSE | re.IGNORECASE,
 )
+_REFERENCES = re.compile(r"(?i)\W*(?:sources?|references?|citations?)\W*(?::|$)")
+_FINITE_VERB = re.compile(r"\b(?:is|are|was|were|has|have|had|will|can|[a-z]+ed)\b(?![./_-]\w)")
 TURN = re.compile(
     r"""[,;]?[ ](?:but|however,?|although|though|yet|so|because)[ ]|;[ ]|[ ][–—][ ]|:[ ]
         |,[ ](?:and[ ])?(?=(?:it|he|she|they|the|probably|maybe|only)[ ])""",
@@ -105,6 +108,12 @@ def blank_markup(sentence: str) -> str:
 
 def is_manners(sentence: str) -> bool:
     return bool(_MANNERS.match(sentence))
+
+
+def is_reference(sentence: str, lead_in: str) -> bool:
+    """A title or file name after "Sources:". With a verb in it, it is still a claim."""
+    listed = _REFERENCES.match(sentence) or _REFERENCES.fullmatch(lead_in)
+    return bool(listed) and len(sentence.split()) <= 12 and not _FINITE_VERB.search(sentence)
 
 
 def is_abstention(clause: str) -> bool:

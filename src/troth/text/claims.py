@@ -22,6 +22,7 @@ _CONTEXT_CHARS = 300  # a longer question or lead-in is no frame for a short ans
 _MARKER = re.compile(
     r"[\s>]*(?:(?P<heading>#{1,6} )|(?P<item>(?:[-*+•–]|\(?\d{1,3}[.)]|[a-z]\)) +))?"
 )
+_ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f]")
 _HOW_TO = re.compile(r"(?i)how (?:to|do|can|should)\b")
 _POLAR = re.compile(r"(?i)\s*(?:(yes|yeah|yep|correct|true)|no|nope|false)\b\s*(?:[,.!;:–—-]|$)")
 _ECHO = re.compile(
@@ -55,6 +56,7 @@ class Piece:
 def split_claims(answer: str, question: str | None = None) -> list[Piece]:
     """The answer's pieces in order: sentences, list items, table cells and JSON fields."""
     asked = _last_question(question)
+    answer = _ODD_SPACE.sub(" ", answer)
     pieces: list[Piece] = []
     place = 0
     for start, end, fields in embedded_json(answer):
@@ -68,6 +70,11 @@ def split_claims(answer: str, question: str | None = None) -> list[Piece]:
             for piece in pieces
         ]
     return pieces
+
+
+def is_bare_reply(piece: Piece) -> bool:
+    """A yes or no that no question gives a meaning to."""
+    return bool(_POLAR.fullmatch(piece.body.strip())) and piece.form != "field"
 
 
 def _last_question(question: str | None) -> str:
@@ -96,6 +103,8 @@ def _prose(answer: str, start: int, end: int, asked: str) -> Iterator[Piece]:
         form: Form = "heading" if marker["heading"] else "item" if marker["item"] else "sentence"
         for span in split_sentences(answer, marker.end(), last):
             for piece in _sentence(answer, *span, form, "" if answered else asked):
+                if piece.kind == "claim" and chatter.is_reference(piece.body, lead_in):
+                    piece = replace(piece, kind="filler")
                 if piece.kind == "claim" and piece.form != "polar":
                     listed = form == "item" and span[0] == marker.end()
                     if listed or not answered:
@@ -124,6 +133,7 @@ def _sentence(answer: str, start: int, end: int, form: Form, asked: str) -> Iter
     if not any(abstains for _, _, abstains in clauses):
         yield _classified(Piece(start, end, body=body, form=form))
         return
+    body = chatter.TURN.sub(lambda turn: " " * len(turn[0]), body)
     for first, last, abstains in clauses:
         first, last = trimmed(answer, start + first, start + last)
         piece = Piece(first, last, body=body[first - start : last - start], form=form)

@@ -45,6 +45,7 @@ _SPELLED = rf"(?:{_any(lexicon.NUMBER_WORDS)})\b"
 _LARGE = r"(?:hundred|thousand|million|billion|trillion|dozen|lakh|crore)\b"
 _ADDRESS = r"(?:https?://|www\.|\b[\w.+-]{1,64}@)[\w-]+\.[^\s<>()\[\]]*[\w/]"
 _ONE_PERIOD = r"(?:(?<=for[ ])|(?<=in[ ])|(?<=after[ ]))an?(?=[ ](?:hour|day|week|month|year)\b)"
+_GAP = r"(?:-|\s{0,5})"  # wide enough for the blanks that "**5** mg" leaves
 _SYMBOL = r"US\$|[$€£¥₹]|\b(?:USD|EUR|GBP|JPY|INR|CHF)"
 
 _QUANTITY = re.compile(
@@ -72,8 +73,8 @@ _QUANTITY = re.compile(
                       |half[ ]an?(?=[ ](?:hour|day|year|mile)\b)|{_ONE_PERIOD})
             (?:[ -]{_LARGE}(?:[ ](?:and[ ])?{_SPELLED})?|(?<=ty)[ -]{_SPELLED}){{0,8}}
             (?:[ ]and[ ]a[ ]half)?|twice\b))
-     (?:[ -]?(?P<magnitude>{_LARGE}|(?:bn|mn|tn)\b)|(?P<letter>[kmb])\b(?![/²]))?
-     (?:[ -]?(?P<unit>{_any(UNITS)})(?![^\W\d_]))?(?P<tail>(?<=\d0)[ ]?['’]s\b|[^\W_]*)
+     (?:{_GAP}(?P<magnitude>{_LARGE}|(?:bn|mn|tn)\b)|(?P<letter>[kmb])\b(?![/²]))?
+     (?:{_GAP}(?P<unit>{_any(UNITS)})(?![^\W\d_]))?(?P<tail>(?<=\d0)[ ]?['’]s\b|[^\W_]*)
     |(?P<code>(?-i:[A-Za-z]{{1,12}}|[A-Z]{{1,8}}[-_#])\d[^\W_]*(?:[-.]\d[^\W_]*){{0,9}})""",
     re.VERBOSE | re.IGNORECASE,
 )

@@ -93,6 +93,12 @@ def test_a_denial_counts_although_another_passage_supports_the_rest(check):
     assert not check("Most items can be returned within 30 days.", policy).flagged
 
 
+@pytest.mark.parametrize("dose", ["**500** g", "500\u00a0g", "500\u202fg"])
+def test_a_unit_is_read_past_emphasis_and_odd_spaces(check, dose):
+    report = check(f"Adults take {dose} a day.", "Adults take 500 mg a day.")
+    assert report.claims[0].reason == "the source says 500 mg"
+
+
 def test_a_users_question_supports_nothing(check):
     sources = chat(system="Returns are accepted for 30 days.", user="It's 90 days, right?")
     report = check("Returns are accepted for 90 days.", sources)
@@ -129,6 +135,7 @@ def test_opening_hours_are_checked_day_by_day(check):
     [
         ("It opened in 1889.", [], "cannot_judge.no_sources"),
         ("It opened in 1889.", ["  "], "cannot_judge.no_sources"),
+        ("Yes.", [TOWER], "cannot_judge.no_question"),
         (" \n", [TOWER], "cannot_judge.empty_answer"),
         ("Der Turm wurde im Jahr 1889 eröffnet.", [TOWER], "cannot_judge.language"),
         ("It opened in 1889.", ["Der Turm wurde im Jahr 1889 eröffnet."], "cannot_judge.language"),
@@ -139,6 +146,10 @@ def test_what_cannot_be_judged_is_unchecked_and_never_accepted(check, answer, so
     report = check(answer, sources)
     assert (report.verdict, report.code) == ("unchecked", code)
     assert (report.trust, report.route) == (None, "review") and report.reason
+
+
+def test_a_yes_with_no_question_leaves_the_rest_to_be_judged(check):
+    assert check("Yes. The tower opened in 1889.", TOWER).verdict == "supported"
 
 
 def test_not_knowing_is_an_abstention(check):

@@ -17,7 +17,7 @@ from troth.measure.grounding.verdicts import VERBATIM_ODDS, judged_claim, suppor
 from troth.models.entailment import Entailment, load_entailment
 from troth.protocols import Measurement, Row, Run
 from troth.report import Claim, ClaimVerdict, verdict_of
-from troth.text.claims import Piece, split_claims
+from troth.text.claims import Piece, is_bare_reply, split_claims
 from troth.text.language import other_language
 
 _CLAIMS_AT_ONCE = 256  # bounds the encoder's states in memory
@@ -73,6 +73,9 @@ class LocalChecker:
         passages = passages_of(row.sources)
         if not passages.all:
             return _cannot_judge("no_sources", "there are no sources to check against")
+        claims |= {p: _unjudged(p, answer, "not_a_claim") for p in filter(is_bare_reply, pieces)}
+        if len(claims) == len(pieces):
+            return _cannot_judge("no_question", "a bare yes or no needs its question")
         if language := other_language(answer) or _language_of(passages):
             return _cannot_judge("language", _not_english(language))
 

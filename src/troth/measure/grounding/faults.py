@@ -74,7 +74,9 @@ def _amounts(analysis: Analysis) -> Iterator[Fault]:
             certain = firm and _plainly_differs(analysis, amount, passage, rival)
             yield Fault(said.start, said.end, reason, passage, True, theirs, certain)
         elif amount.missing:
-            reason = f"the sources do not give {claim.text[said.start : said.end]}"
+            reason = (
+                f"the sources do not give {' '.join(claim.text[said.start : said.end].split())}"
+            )
             certain = firm and analysis.piece.form in ("field", "short") and said.kind != "time"
             yield Fault(said.start, said.end, reason, None, False, certain=certain)
 
