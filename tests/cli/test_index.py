@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.sources.samples import pdf, write
 
 
@@ -38,3 +40,17 @@ def test_check_finds_each_claims_page(cli, tmp_path):
         ("supported", "manual.pdf, page 1"),
         ("contradicted", "manual.pdf, page 2"),
     ]
+
+
+@pytest.mark.parametrize("command", ["check", "ask"])
+def test_an_output_never_replaces_the_corpus_being_searched(cli, tmp_path, command):
+    (tmp_path / "tower.txt").write_text("The tower opened in 1889.")
+    folder = tmp_path / "searched"
+    assert cli("index", tmp_path / "tower.txt", "-o", folder).status == 0
+    record = folder / "corpus.json"
+    before = record.read_bytes()
+    ran = cli(
+        command, "--answer", "It opened.", "--index", folder, "--checker", "fast", "-o", record
+    )
+    assert ran.status == 2 and "also an input" in ran.err
+    assert record.read_bytes() == before

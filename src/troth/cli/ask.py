@@ -135,7 +135,7 @@ def command(
     }
     given = {name: value for name, value in given.items() if value is not None}
     prompt_files = _prompt_files(prompt or ())
-    inputs = [file, profile, *source, *prompt_files.values()]
+    inputs = [file, profile, *source, *prompt_files.values(), source_options.corpus_record(index)]
     delivery = Delivery(output, as_json, no_text, fail_under, inputs)
     layout = options.build_layout(column, source, source_roles, required=())
     writer = model_options.build_model(

@@ -76,7 +76,8 @@ def command(
         raise InputError("--answer checks one answer against --source FILE; it takes no table.")
     else:
         documents += files  # `--source docs/*.md` leaves all but the first here
-    delivery = Delivery(output, as_json, no_text, fail_under, [*files, *documents, profile])
+    inputs = [*files, *documents, profile, source_options.corpus_record(index)]
+    delivery = Delivery(output, as_json, no_text, fail_under, inputs)
     retriever = source_options.build_retriever(index, rerank, web, searxng)
     required = ["answer"] if retriever else ["answer", "sources"]
     layout = options.build_layout(column, documents, source_roles, required=required)

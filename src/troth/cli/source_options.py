@@ -46,6 +46,15 @@ def document_columns(pairs: list[str] | None) -> dict[str, str]:
     return columns
 
 
+def corpus_record(index: Path | None) -> Path | None:
+    """The one file of a corpus that has a report's suffix, so that no output may replace it."""
+    if index is None:
+        return None
+    from troth.sources.generations import MANIFEST
+
+    return index / MANIFEST
+
+
 def build_retriever(
     index: Path | None = None, rerank: bool = False, web: bool = False, searxng: str | None = None
 ) -> "Retriever | None":
