@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from troth.decide import metrics
+
 
 class Interval(NamedTuple):
     value: float
@@ -25,6 +27,11 @@ def read_set(data: str | Path, name: str, split: str = "dev") -> list[dict[str, 
         raise SystemExit(f"{path} does not exist; --data names the folder that holds {name}/.")
     with gzip.open(path, "rt", encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
+
+
+def auroc(positive: np.ndarray, scores: np.ndarray) -> float:
+    """The library's AUROC, with the labels first as `bootstrap` passes them."""
+    return metrics.auroc(scores, positive.astype(float))
 
 
 def bootstrap(

@@ -22,10 +22,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-from common import bootstrap, print_table, read_set
+from common import auroc, bootstrap, print_table, read_set
 from live import add_arguments, named_model, read_done, run_for
-from scipy.stats import rankdata
 from sklearn.metrics import average_precision_score
 
 import troth
@@ -46,13 +44,6 @@ LESSON = [
     ("Otters eat fish, and they sleep in river banks.", "Where do otters sleep?", "river banks"),
     ("The club won 3 cups before it closed in 1974.", "When did the club close?", "1974"),
 ]
-
-
-def auroc(right: np.ndarray, scores: np.ndarray) -> float:
-    good, bad = right.sum(), (~right).sum()
-    if not good or not bad:
-        return float("nan")
-    return float((rankdata(scores)[right].sum() - good * (good + 1) / 2) / (good * bad))
 
 
 def consistency(question: str, texts: list[str]) -> list[float]:

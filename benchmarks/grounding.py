@@ -13,8 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from common import bootstrap, print_table, read_set
-from scipy.stats import rankdata
+from common import auroc, bootstrap, print_table, read_set
 
 from troth.decide.metrics import ece
 from troth.io.reports import write_reports
@@ -70,12 +69,6 @@ async def check_all(rows, checkers):
 
 def source_of(given):
     return Labelled(Row(sources=as_sources(given["sources"])), False).fold(2**32)
-
-
-def auroc(wrong, risk):
-    count, others = wrong.sum(), (~wrong).sum()
-    ranks = rankdata(risk)[wrong].sum() - count * (count + 1) / 2
-    return ranks / (count * others) if count and others else np.nan
 
 
 def f1(wrong, flagged):

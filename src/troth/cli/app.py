@@ -3,7 +3,6 @@
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -54,8 +53,6 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in COMMANDS:
-        if find_spec(f"troth.cli.{name}") is None:
-            continue
         module = import_module(f"troth.cli.{name}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)

@@ -73,6 +73,17 @@ ProfileFile = Annotated[
 ]
 
 
+def column_map(pairs: Sequence[str] | None, example: str) -> dict[str, str]:
+    """The values of --column as {field: column}. `example` is shown if one is malformed."""
+    mapped = {}
+    for pair in pairs or ():
+        field, _, name = pair.partition("=")
+        if not name.strip():
+            raise InputError(f"--column takes FIELD=NAME, as in {example}; it got {pair!r}.")
+        mapped[field.strip().lower()] = name.strip()
+    return mapped
+
+
 def build_layout(
     columns: Sequence[str] | None = None,
     sources: Sequence[Path] | None = None,
@@ -84,12 +95,7 @@ def build_layout(
     from troth.io.chat import SOURCE_ROLES
     from troth.io.layout import Layout
 
-    mapped = {}
-    for pair in columns or ():
-        field, _, name = pair.partition("=")
-        if not name.strip():
-            raise InputError(f"--column takes FIELD=NAME, as in answer=reply; it got {pair!r}.")
-        mapped[field.strip().lower()] = name.strip()
+    mapped = column_map(columns, "answer=reply")
     chosen = SOURCE_ROLES if roles is None else roles.lower().replace(",", " ").split()
     return Layout(mapped, read_sources(sources), chosen, required)
 

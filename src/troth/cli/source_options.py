@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from troth.cli.options import column_map
 from troth.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,13 +38,7 @@ DocumentColumns = Annotated[
 
 
 def document_columns(pairs: list[str] | None) -> dict[str, str]:
-    columns = {}
-    for pair in pairs or ():
-        field, _, name = pair.partition("=")
-        if not name.strip():
-            raise InputError(f"--column takes FIELD=NAME, as in text=body; it got {pair!r}.")
-        columns[field.strip().lower()] = name.strip()
-    return columns
+    return column_map(pairs, "text=body")
 
 
 def corpus_record(index: Path | None) -> Path | None:

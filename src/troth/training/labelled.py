@@ -7,7 +7,7 @@ from typing import Any
 
 from troth.decide.labels import read_grade
 from troth.errors import InputError
-from troth.io.records import find_column
+from troth.io.records import Record, find_column
 from troth.io.rows import BrokenRow, Layout, read_rows
 from troth.io.values import is_blank, parse_cell
 from troth.protocols import Row
@@ -42,8 +42,7 @@ def read_labelled(
 
 
 def _cell(row: Row, column: str) -> Any:
-    name = find_column(row.extra, column)
-    return None if name is None else row.extra[name]
+    return Record(0, row.extra).get(column)
 
 
 def _spans(row: Row, wrong: bool) -> tuple[tuple[int, int], ...] | None:

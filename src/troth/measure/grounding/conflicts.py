@@ -21,7 +21,6 @@ Kind = Literal["name", "word", "opposite", "roles", "quotation", "hours", "hours
 _QUOTED = re.compile(r'"[^"]*"|“[^“”]*”')
 _DAY_KEYS = keys_of([*lexicon.WEEKDAYS, "weekday", "weekend", "daily", "mon", "fri", "sat", "sun"])
 _OPEN_KEYS = keys_of(["open", "operates", "operating", "hours", "closed"])
-_HEDGE_WORDS = lexicon.HEDGES
 _SURE_WORDS = lexicon.CERTAINTIES - {"all", "every", "only"}
 _OPPOSITES: dict[str, frozenset[str]] = {}
 for _one, _other in lexicon.OPPOSITES:
@@ -140,10 +139,10 @@ def _swapped_roles(claim: Wording, best: Passage) -> Iterator[Conflict]:
 
 def _dropped_hedge(claim: Wording, best: Passage) -> Iterator[Conflict]:
     """The passage says "may" just before words that the claim states flatly."""
-    if not _HEDGE_WORDS.isdisjoint(claim.words) or "can" in claim.places:
+    if not lexicon.HEDGES.isdisjoint(claim.words) or "can" in claim.places:
         return
     for place, word in enumerate(best.words):
-        if word in _HEDGE_WORDS:
+        if word in lexicon.HEDGES:
             ahead = best.keys[place + 1 : place + 5]
             shared = [key for key in ahead if key in claim.places and key not in FUNCTION_KEYS]
             if shared:
