@@ -1,11 +1,13 @@
 """Runs a pipeline over many rows: several at once, in order, in bounded memory."""
 
 import asyncio
+import inspect
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Coroutine, Generator, Iterable
 from concurrent.futures import Future
+from typing import Any
 
-from troth.blocking import background_loop
+from troth.blocking import background_loop, wait_for
 from troth.errors import InputError, SetupError
 from troth.io.rows import BrokenRow
 from troth.pipeline import Pipeline
@@ -39,11 +41,13 @@ def stream(
         async with slots:
             return await _report(pipeline, row, Run(budget=shared, on_step=on_step))
 
+    newest = None
     try:
         unreadable = None
         try:
             for row in rows:
-                pending.append(asyncio.run_coroutine_threadsafe(one(row), loop))
+                newest = one(row)
+                pending.append(asyncio.run_coroutine_threadsafe(newest, loop))
                 while pending and (pending[0].done() or len(pending) >= concurrency * _WAITING):
                     yield pending[0].result()
                     pending.popleft()
@@ -54,9 +58,20 @@ def stream(
             pending.popleft()
         if unreadable is not None:
             raise unreadable
+    except KeyboardInterrupt:
+        if newest is not None:
+            wait_for(_close_if_unscheduled(newest))
+        raise
     finally:
         for future in reversed(pending):
             future.cancel()
+
+
+async def _close_if_unscheduled(work: Coroutine[Any, Any, Report]) -> None:
+    """Ctrl-C can fall between making a row's work and scheduling it, and Python would warn."""
+    await asyncio.sleep(0)  # by now, whatever was scheduled has started
+    if inspect.getcoroutinestate(work) == inspect.CORO_CREATED:
+        work.close()
 
 
 async def _report(pipeline: Pipeline, row: Row | BrokenRow, run: Run) -> Report:
