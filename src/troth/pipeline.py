@@ -78,6 +78,7 @@ class Pipeline:
             sources=list(sources.values()),
             claims=_merged(found),
             signals={name: value for one in found for name, value in one.signals.items()},
+            quotes=[quote for one in found for quote in one.quotes],
             provenance=self.describe(),
             warnings=[*run.warnings, *run.held],
             steps=[*run.steps, *(_Hold(reason=reason) for reason in run.held)],

@@ -121,6 +121,7 @@ class Measurement:
     reason: str | None = None
     code: str | None = None
     sources: tuple[Source, ...] = ()  # any that it retrieved, beyond the row's own
+    quotes: list[dict[str, Any]] = field(default_factory=list)
 
 
 @runtime_checkable

@@ -58,7 +58,7 @@ def test_many_async_calls_share_one_model():
 def test_the_full_checker_is_loaded_only_when_there_is_something_to_check(monkeypatch):
     loaded = []
     monkeypatch.setattr(
-        "troth.api.ask.load_checker", lambda spec, _: loaded.append(spec) or Literal()
+        "troth.api.asking.load_checker", lambda spec, _: loaded.append(spec) or Literal()
     )
     troth.ask(QUESTION, model=verifier())
     troth.ask(QUESTION, model=verifier(), sources=FIXED)

@@ -10,7 +10,7 @@ from tests.support.mock_openai import mock_openai, prompt_of  # noqa: F401
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "200")
-    monkeypatch.setattr("troth.api.ask.load_checker", lambda spec, model: Literal())
+    monkeypatch.setattr("troth.api.asking.load_checker", lambda spec, model: Literal())
     (tmp_path / "tower.txt").write_text(FIXED)
     return tmp_path
 

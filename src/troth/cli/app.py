@@ -3,10 +3,12 @@
 
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
+from troth.cli.groups import expanded
 from troth.errors import TrothError
 from troth.version import __version__
 
@@ -21,6 +23,10 @@ COMMANDS = (
     "index",
     "ask",
     "extract",
+    "quote",
+    "memory",
+    "serve",
+    "review",
     "download",
     "train",
 )
@@ -53,11 +59,13 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in COMMANDS:
+        if find_spec(f"troth.cli.{name}") is None:
+            continue
         module = import_module(f"troth.cli.{name}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)
         else:
-            app.command(name)(module.command)
+            app.command(name)(expanded(module.command))
     return app
 
 

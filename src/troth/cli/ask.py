@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from troth.cli import model_options, options, source_options
+from troth.cli import decoding_options, memory_options, model_options, options, source_options
+from troth.cli.groups import Group
 from troth.cli.running import Delivery, run_one, run_rows
 from troth.errors import InputError
 
@@ -29,6 +30,7 @@ def command(
     words: Annotated[
         list[str] | None, typer.Argument(metavar="QUESTION", help="What to ask, in quotes.")
     ] = None,
+    *,
     file: Annotated[
         Path | None,
         _flag("FILE", "Rows with a question, and optionally sources or an answer; - reads stdin."),
@@ -43,7 +45,17 @@ def command(
     model: model_options.ModelName = None,
     base_url: model_options.BaseUrl = None,
     system: Annotated[str | None, _flag("TEXT", "Your own instructions to the model.")] = None,
-    draft: Annotated[str | None, _flag("METHOD", "How to write the first answer: plain.")] = None,
+    draft: Annotated[
+        str | None,
+        _flag(
+            "METHOD",
+            "How to write the first answer: plain, quote or memory; "
+            "for hf: models also kcts, kwd, fudge, nado or cad.",
+        ),
+    ] = None,
+    candidates: Annotated[int | None, _flag("N", "For quote: answers to choose among.")] = None,
+    decoding: Annotated[dict[str, Any], Group(decoding_options.flags)],
+    remembering: Annotated[dict[str, Any], Group(memory_options.flags)],
     revise: Annotated[
         list[str] | None,
         _flag(
@@ -146,6 +158,9 @@ def command(
         index=source_options.build_retriever(index, rerank, web, searxng),
         system=system,
         draft=draft,
+        candidates=candidates,
+        **decoding,
+        **remembering,
         revise=revise or None,
         cove=CoveOptions(**given) if given else None,
         protect=protect or (),
