@@ -13,6 +13,10 @@ SAMPLES = 1_000  # other answers to one question
 SCHEMA_CHARS = 1_000_000
 DOCUMENT_BYTES = 512 * 2**20  # one file given to the indexer
 WEB_QUERY_CHARS = 2_000
+REQUEST_BYTES = 10 * 2**20  # one request to the server; --max-body changes it
+REQUESTS_AT_ONCE = 64  # that the server works on; --max-requests changes it
+CHOICES = 128  # in one reply through the proxy
+UPSTREAM_BYTES = 64 * 2**20  # one reply through the proxy, with its log-probabilities
 
 
 def require_within(size: int, limit: int, what: str) -> None:
