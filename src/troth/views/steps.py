@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from importlib import import_module
 from typing import Any
 
 from rich.console import Console, RenderableType
@@ -17,6 +18,10 @@ from troth.views.terminal import render_report
 _WIDTH = 300  # characters of any one text; the report has the whole
 _TOKEN = re.compile(r"\w+(?:[.,:'’]\w+)*|\s+|.", re.DOTALL)
 _TONES = {"agrees": "green", "conflicts": "red", "unknown": "yellow"}
+# Kinds of step that a module of their own shows, with its `describe(fields)`.
+_OWN = {
+    "tokens": "troth.views.tokens",
+}
 
 
 def print_step(step: Step) -> None:
@@ -34,6 +39,8 @@ def print_step(step: Step) -> None:
 def describe_step(step: Step) -> tuple[str, list[Text]]:
     """A label and some lines. A kind that is not known here shows its fields."""
     fields = step.model_dump()
+    if step.kind in _OWN:
+        return import_module(_OWN[step.kind]).describe(fields)
     match fields:
         case {"kind": "search", "query": query, "found": found}:
             return "search", [_line(query), _line("; ".join(found) or "nothing found", "dim")]
