@@ -16,6 +16,7 @@ from troth.decide.grading import words
 from troth.errors import ModelError
 from troth.io.values import plain
 from troth.models.prompts import read_json
+from troth.text.pointers import escaped
 
 _MOST_PAIRS = 4_000_000  # of items in two lists that are matched
 
@@ -57,7 +58,7 @@ def _walk(value: Any, gold: Any, path: str, found: Comparison) -> bool:
         same = _walk(value, kind(), path, found) and _is_empty(gold)
     elif kind is dict:
         value = value if isinstance(value, dict) else {}
-        steps = {key: key.replace("~", "~0").replace("/", "~1") for key in {**value, **gold}}
+        steps = {key: escaped(key) for key in {**value, **gold}}
         parts = [_walk(value.get(k), gold.get(k), f"{path}/{s}", found) for k, s in steps.items()]
         same = all(parts)
     elif kind is list:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from troth.report import Claim, Report, Route
+from troth.text.pointers import unescaped
 
 _WORST_FIRST: tuple[Route, ...] = ("reject", "review", "accept")
 _ROUTE = ".route"
@@ -51,7 +52,7 @@ def _field_names(report: Report) -> list[str]:
 
 def _concerns(claim: Claim, name: str) -> bool:
     """Whether the claim is the field, lies inside it, or is the object that holds it."""
-    steps = [step.replace("~1", "/").replace("~0", "~") for step in (claim.path or "").split("/")]
+    steps = [unescaped(step) for step in (claim.path or "").split("/")]
     place = "".join(f"{step}." for step in steps[1:])
     if name == "value" and place[:1].isdigit():  # the whole answer is a list
         return True

@@ -9,6 +9,8 @@ from urllib.parse import unquote
 
 from troth.errors import InputError
 from troth.models.schemas import validate
+from troth.text.pointers import escaped as escaped
+from troth.text.pointers import unescaped
 
 PLACEHOLDER = (
     r"none(?: known| reported| stated| mentioned)?|n/a|nil|null|unknown"
@@ -50,8 +52,7 @@ class Shape:
             return None
         node: Any = self.root
         for step in unquote(reference).split("/")[1:]:
-            name = step.replace("~1", "/").replace("~0", "~")
-            node = node.get(name) if isinstance(node, dict) else None
+            node = node.get(unescaped(step)) if isinstance(node, dict) else None
         return node
 
     @property
@@ -111,11 +112,6 @@ def is_empty(value: Any) -> bool:
     if isinstance(value, str):
         return _BLANK.fullmatch(value.strip(" \t\n.-")) is not None
     return value is None or value is False or value == [] or value == {}
-
-
-def escaped(name: str) -> str:
-    """A key as one step of a JSON Pointer."""
-    return name.replace("~", "~0").replace("/", "~1")
 
 
 def bare_fields(

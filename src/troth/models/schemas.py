@@ -16,6 +16,7 @@ from referencing.jsonschema import DRAFT202012
 
 from troth import limits
 from troth.errors import InputError, LimitError
+from troth.text.pointers import pointer
 
 
 def as_schema(value: object) -> dict[str, Any]:
@@ -35,7 +36,7 @@ def as_schema(value: object) -> dict[str, Any]:
         kind = _validator(schema)
         kind.check_schema(schema)
     except SchemaError as error:
-        place = _pointer(error.absolute_path) or "its top"
+        place = pointer(error.absolute_path) or "its top"
         raise InputError(f"The schema is not valid at {place}: {error.message}.") from None
     except TypeError as error:
         raise InputError(f"The schema is not JSON: {error}.") from None
@@ -61,7 +62,7 @@ def validate(value: Any, schema: dict[str, Any]) -> list[str]:
     try:
         with _references():
             return [
-                f"{_pointer(error.absolute_path) or '/'}: {error.message}"
+                f"{pointer(error.absolute_path) or '/'}: {error.message}"
                 for error in validator.iter_errors(value)
             ]
     except RecursionError:
@@ -127,7 +128,3 @@ def _unwrapped(schema: dict[str, Any]) -> dict[str, Any]:
         if isinstance(schema.get(key), dict) and "properties" not in schema:
             schema = schema[key]
     return schema
-
-
-def _pointer(path: Any) -> str:
-    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from troth.limits import JSON_DEPTH, require_within
+from troth.text.pointers import pointer
 
 _TOKEN = re.compile(
     r"""\s*+(?:(?P<mark>[][{}:,])
@@ -38,7 +39,7 @@ class Field:
     @property
     def path(self) -> str:
         """Its JSON Pointer."""
-        return "".join("/" + str(s).replace("~", "~0").replace("/", "~1") for s in self.steps)
+        return pointer(self.steps)
 
 
 class _NotJson(Exception):
