@@ -6,21 +6,12 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
+from troth import tracing
 from troth.decide.policy import Policy
 from troth.errors import StepError
 from troth.protocols import Decider, Drafter, Measurement, Measurer, Reviser, Row, Run
-from troth.report import Claim, Report, Step
+from troth.report import WORST_FIRST, Claim, Report, Step
 from troth.version import __version__
-
-_WORST_FIRST = (
-    "contradicted",
-    "unsupported",
-    "unchecked",
-    "supported",
-    "abstained",
-    "not_a_claim",
-    "scored",
-)
 
 
 @dataclass(frozen=True)
@@ -42,10 +33,24 @@ class Pipeline:
 
     async def run(self, row: Row, run: Run | None = None) -> Report:
         run = run or Run()
+        with tracing.span("troth") as span:
+            report = await self._run(row, run)
+            tracing.record_result(span, report)
+        return report
+
+    def failed(self, row: Row, run: Run, doing: str, error: StepError) -> Report:
+        """The report on a row whose preparation failed, so that no stage could run."""
+        with tracing.span("troth") as span:
+            report = self.decide.decide(self._report(row, [_failure(doing, error)], run))
+            tracing.record_result(span, report)
+        return report
+
+    async def _run(self, row: Row, run: Run) -> Report:
         started = time.perf_counter()
         try:
             if self.draft is not None and row.answer is None:
-                row = await self.draft.draft(row, run)
+                with tracing.stage("draft", self.draft):
+                    row = await self.draft.draft(row, run)
         except StepError as error:
             found = [_failure("drafting", error)]
         else:
@@ -57,13 +62,14 @@ class Pipeline:
     async def _revised(self, row: Row, run: Run) -> Row:
         for stage in self.revise:
             try:
-                row = await stage.revise(row, run)
+                with tracing.stage("revise", stage):
+                    row = await stage.revise(row, run)
             except StepError as error:
                 run.hold(f"revising ({stage.describe().get('name')}) did not finish: {error}")
         return row
 
     def _report(self, row: Row, found: Sequence[Measurement], run: Run) -> Report:
-        worst = min(found, key=lambda one: _WORST_FIRST.index(one.verdict))
+        worst = min(found, key=lambda one: WORST_FIRST.index(one.verdict))
         failure = next((one for one in found if (one.code or "").startswith("failed.")), worst)
         trusts = [one.trust for one in found if one.trust is not None]
         sources = {s.id: s for s in (*row.sources, *(s for one in found for s in one.sources))}
@@ -96,7 +102,8 @@ class _Hold(Step):
 
 async def _measured(stage: Measurer, row: Row, run: Run) -> Measurement:
     try:
-        return await stage.measure(row, run)
+        with tracing.stage("measure", stage):
+            return await stage.measure(row, run)
     except StepError as error:
         return _failure("measuring", error)
 
@@ -125,7 +132,7 @@ def _merged(found: Sequence[Measurement]) -> list[Claim]:
 
 def _combined(claim: Claim, other: Claim) -> Claim:
     """The worse verdict with its reason and marks, the lower trust, and all the signals."""
-    worse, better = sorted((claim, other), key=lambda one: _WORST_FIRST.index(one.verdict))
+    worse, better = sorted((claim, other), key=lambda one: WORST_FIRST.index(one.verdict))
     trusts = [one.trust for one in (claim, other) if one.trust is not None]
     return worse.model_copy(
         update={

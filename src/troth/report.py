@@ -20,6 +20,8 @@ ClaimVerdict = Literal[
 Route = Literal["accept", "review", "reject"]
 
 FLAGGED = ("contradicted", "unsupported")
+# Of two verdicts on the same words, or on one answer, the earlier stands.
+WORST_FIRST = (*FLAGGED, "unchecked", "supported", "abstained", "not_a_claim", "scored")
 _LABEL = re.compile(r"\s*(?:true|false|yes|no|[01](?:[.,]\d{1,4})?|)\s*", re.IGNORECASE)
 
 
@@ -206,9 +208,8 @@ class Report(Record):
 
 def verdict_of(claims: Iterable[Claim]) -> Verdict:
     """The worst verdict that any claim has; `abstained` when there is no claim to judge."""
-    found = {claim.verdict for claim in claims}
-    order: tuple[Verdict, ...] = ("contradicted", "unsupported", "unchecked", "supported", "scored")
-    return next((verdict for verdict in order if verdict in found), "abstained")
+    found: list[Verdict] = [claim.verdict for claim in claims if claim.verdict != "not_a_claim"]
+    return min(found, key=WORST_FIRST.index, default="abstained")
 
 
 def _with_hashed_text(evidence: Evidence) -> Evidence:

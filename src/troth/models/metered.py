@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from troth import limits
+from troth import limits, tracing
 from troth.errors import DeadlineError, InputError, StepError
 from troth.models.base import Reply, Request
 from troth.models.replies import finished
@@ -67,7 +67,8 @@ class MeteredModel(ABC):
     async def _metered(self, request: Request, run: Run) -> list[Reply]:
         async with self._slots:
             run.spend_call()
-            replies = await self._call(request, run)
+            with tracing.model_call(self.name, request.n, run) as own:
+                replies = await self._call(request, own)
         return [finished(reply, request.schema) for reply in replies[: request.n]]
 
     async def _one_by_one(self, request: Request, have: int, run: Run) -> list[Reply]:
