@@ -8,12 +8,12 @@ from troth.blocking import wait_for
 from troth.decide.policy import Policy
 from troth.errors import InputError
 from troth.io.chat import as_messages, reply_text
-from troth.io.sources import as_sources
 from troth.io.values import as_text
 from troth.measure.checkers import CheckerSpec, load_checker
 from troth.pipeline import Pipeline
 from troth.protocols import Decider, Row
-from troth.report import Report
+from troth.report import Report, Source
+from troth.sources.load import as_retriever, sources_and_index
 
 if TYPE_CHECKING:
     from troth.models.load import ModelSpec
@@ -39,6 +39,7 @@ def check(
     Args:
         answer: The text under test. A dict or pydantic model is checked as JSON, field by field.
         sources: One or a list: text, JSON, or documents with `text` or `page_content`.
+            A retriever among them is searched, as `index` is.
         question: What was asked. A short answer such as "No." is read together with it.
         checker: "full", "fast" (no neural model, no download), "llm", "cascade", a folder from
             `troth train checker`, or a `Measurer`.
@@ -46,12 +47,13 @@ def check(
         profile: A profile from `troth.calibrate`, its file, or a `Decider`.
         history: Earlier turns, as dicts with `role` and `content`. They resolve references such as
             "it", and support nothing.
-        index: Where to search for each claim: a folder from `troth index`, or a function from a
-            query to passages.
+        index: Where to search for each claim: a folder from `troth index`, a retriever, or a
+            function from a query to passages.
 
     "Supported" means that the sources say so, not that it is true. What cannot be judged, such as
     an answer with no sources, comes back `unchecked` with a reason.
     """
+    sources, index = sources_and_index(sources, index)
     row = _row(answer, sources, question, history)
     return wait_for(checking(checker, model, profile, index).run(row))
 
@@ -68,6 +70,7 @@ async def acheck(
     index: Any = None,
 ) -> Report:
     """`check` for async code. Loading and checking happen off the event loop."""
+    sources, index = sources_and_index(sources, index)
     row = _row(answer, sources, question, history)
     pipeline = await asyncio.to_thread(checking, checker, model, profile, index)
     return await pipeline.run(row)
@@ -87,7 +90,6 @@ def checking(
     measurer = load_checker(checker, model)
     if index is not None:
         from troth.measure.retrieving import RetrievingChecker
-        from troth.sources.load import as_retriever
 
         measurer = RetrievingChecker(measurer, as_retriever(index))
     decider: Decider = Policy()
@@ -98,10 +100,10 @@ def checking(
     return Pipeline([measurer], decide=decider)
 
 
-def _row(answer: Any, sources: Any, question: str | None, history: Any) -> Row:
+def _row(answer: Any, sources: tuple[Source, ...], question: str | None, history: Any) -> Row:
     return Row(
         answer=reply_text(answer),
-        sources=as_sources(sources),
+        sources=sources,
         question=as_text(question) or None,
         history=as_messages(history),
     )

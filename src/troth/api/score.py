@@ -2,15 +2,16 @@
 
 import asyncio
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import Any
 
 from troth.blocking import wait_for
-from troth.errors import InputError
+from troth.errors import InputError, SearchError
 from troth.io.chat import as_messages, reply_text, turn_sources
 from troth.io.rows import as_samples
-from troth.io.sources import as_sources, with_distinct_ids
+from troth.io.sources import with_distinct_ids
 from troth.io.values import as_text, plain
 from troth.measure.checkers import CheckerSpec
 from troth.measure.confidence import Confidence
@@ -20,6 +21,8 @@ from troth.models.load import ModelSpec, load_model
 from troth.pipeline import Pipeline
 from troth.protocols import Budget, Decider, Measurer, Message, Row, Run
 from troth.report import Report
+from troth.sources.evidence import Finder, Library
+from troth.sources.load import as_retriever, sources_and_index
 
 Profile = str | PathLike[str] | Decider | None
 
@@ -58,6 +61,7 @@ def score(
             default is consistency and verbal, with selfcheck for prose.
         profile: A profile from `troth.calibrate`, its file, or a `Decider`.
         sources: Samples are drawn with these in view, and the answer is checked against them.
+            A retriever among them is searched once, for the question.
         messages: The prompt that produced the answer, as dicts with `role` and `content`. Tool
             results in it count as sources.
         schema: A JSON schema or pydantic model that the answer and its samples follow.
@@ -96,6 +100,7 @@ async def ascore(
 ) -> Report:
     """`score` for async code. Loading and comparing happen off the event loop."""
     text = reply_text(answer)
+    sources, index = sources_and_index(sources)
     turns = as_messages(messages)
     if turns and turns[-1] == Message("assistant", text):
         turns = turns[:-1]
@@ -104,7 +109,7 @@ async def ascore(
     results = [source for source in turn_sources(turns) if source.role == "tool"]
     row = Row(
         answer=text,
-        sources=with_distinct_ids([*as_sources(sources), *results]),
+        sources=with_distinct_ids([*sources, *results]),
         question=as_text(question) or asked,
         messages=turns,
         samples=as_samples(_recorded(samples)),
@@ -115,7 +120,17 @@ async def ascore(
         scoring, temperature=temperature, max_tokens=max_tokens, schema=schema, compare=compare
     )
     pipeline = await asyncio.to_thread(build, model, signals, count, checker, profile)
-    return await pipeline.run(row, Run(budget=Budget(max_calls)))
+    run = Run(budget=Budget(max_calls))
+    if index is not None:
+        finder = Finder(Library(as_retriever(index)), Row(), run)
+        try:
+            found = await finder.find(row.question or text)
+        except SearchError as error:
+            return pipeline.failed(row, run, "searching", error)
+        if not found:
+            run.hold("the search found nothing to check the answer against")
+        row = replace(row, sources=with_distinct_ids([*row.sources, *found]))
+    return await pipeline.run(row, run)
 
 
 def scoring(

@@ -17,6 +17,7 @@ _ROLES = {
     "human": "user",
     "assistant": "assistant",
     "ai": "assistant",
+    "aimessagechunk": "assistant",
     "gpt": "assistant",
     "model": "assistant",
     "bot": "assistant",
@@ -60,11 +61,18 @@ def turn_sources(turns: Sequence[Message]) -> list[Source]:
 
 def reply_text(value: Any) -> str:
     """An answer as text. A whole chat message or completion gives its content."""
+    if hasattr(value, "columns") and hasattr(value, "dtypes"):
+        raise InputError(
+            "An answer cannot be a data frame. For one answer a row, use check_frame or "
+            "score_frame from troth.integrations.frames."
+        )
     value = plain(value)
     match value:
         case {"choices": [{"message": {"content": content}}, *_]}:
             return _text(content)
-        case {"content": content, "role": "assistant"} | {"content": content, "type": "ai"}:
+        case {"content": content, "role": "assistant"}:
+            return _text(content)
+        case {"content": content, "type": "ai" | "AIMessageChunk"}:
             return _text(content)
     return as_text(value)
 

@@ -1,6 +1,6 @@
-"""Reads a file of answers as `Row`s."""
+"""Reads a file of answers, or any other records, as `Row`s."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import chain
@@ -18,7 +18,7 @@ from troth.io.tables import file_name, read_records
 from troth.io.values import as_text, is_blank, parse_cell
 from troth.protocols import Message, Row, Sample
 
-__all__ = ["BrokenRow", "Layout", "as_samples", "read_rows"]
+__all__ = ["BrokenRow", "Layout", "as_row", "as_samples", "read_rows", "rows_in"]
 
 _LOOK_AHEAD = 100  # rows that may lack a column before the file is taken not to have it
 
@@ -40,10 +40,27 @@ def read_rows(path: str | PathLike[str], layout: Layout | None = None) -> Iterat
     `answer` is not required, a row with an empty one has `answer=None`.
     """
     layout = layout or Layout()
-    records = read_records(path, expect=layout.expected())
-    head = _checked_head(records, layout, file_name(path))
+    return rows_in(read_records(path, expect=layout.expected()), layout, file_name(path))
+
+
+def rows_in(
+    records: Iterable[Record], layout: Layout, name: str, *, flags: bool = True
+) -> Iterator[Row | BrokenRow]:
+    """`read_rows` for records from anywhere, which messages call `name`.
+
+    Without `flags`, a message names Python's arguments and not the command's.
+    """
+    records = iter(records)
+    head = _checked_head(records, layout, name, flags)
     numbered = enumerate(chain(head, records), 1)
     return (_row_or_broken(record, str(number), layout) for number, record in numbered)
+
+
+def as_row(values: Mapping[str, Any], layout: Layout) -> Row:
+    """The row that one dictionary holds, without its other keys. Raises `InputError` if none."""
+    record = Record(0, {str(name): value for name, value in values.items()})
+    fields = _fields(record, layout.locate(record))
+    return replace(_row(_parsed(fields, False), layout), id=_id(fields.get("id")) or None)
 
 
 def as_samples(value: Any) -> tuple[Sample, ...]:
@@ -64,7 +81,9 @@ def _sample(item: Any) -> Sample:
     return Sample(as_text(item["text"]), stated)
 
 
-def _checked_head(records: Iterator[Record], layout: Layout, name: str) -> list[Record]:
+def _checked_head(
+    records: Iterator[Record], layout: Layout, name: str, flags: bool
+) -> list[Record]:
     head: list[Record] = []
     found: dict[str, None] = {}
     missing: list[str] | None = None
@@ -83,10 +102,11 @@ def _checked_head(records: Iterator[Record], layout: Layout, name: str) -> list[
         columns = f"Its columns: {', '.join(map(repr, list(found)[:50])) or 'none'}."
         if wanted in layout.columns:
             raise InputError(f"{name} has no column {layout.columns[wanted]!r}. {columns}")
-        also = ", or give --source FILE" if wanted == "sources" else ""
+        way = f"--column {wanted}=NAME" if flags else f'columns={{"{wanted}": NAME}}'
+        if wanted == "sources":
+            way += ", or give --source FILE" if flags else ", or give sources="
         raise InputError(
-            f"{name} has no {wanted!r} column. {columns} "
-            f"Name the right one with --column {wanted}=NAME{also}."
+            f"{name} has no {wanted!r} column. {columns} Name the right one with {way}."
         )
     return head
 
@@ -95,13 +115,17 @@ def _row_or_broken(record: Record, number: str, layout: Layout) -> Row | BrokenR
     if record.problem is not None:
         return BrokenRow(number, record.line, f"{record.place}: {record.problem}")
     paths = layout.locate(record)
-    fields = {name: reduce(getitem, path, record.values) for name, path in paths.items()}
+    fields = _fields(record, paths)
     extra = {name: value for name, value in record.values.items() if (name,) not in paths.values()}
     row_id = _id(fields.get("id")) or number
     try:
         return replace(_row(_parsed(fields, record.cells), layout), id=row_id, extra=extra)
     except InputError as error:
         return BrokenRow(row_id, record.line, f"{record.place}: {error}", extra)
+
+
+def _fields(record: Record, paths: Mapping[str, tuple[str, ...]]) -> dict[str, Any]:
+    return {name: reduce(getitem, path, record.values) for name, path in paths.items()}
 
 
 def _id(value: Any) -> str:
@@ -115,7 +139,7 @@ def _parsed(fields: dict[str, Any], cells: bool) -> dict[str, Any]:
     for name in ("messages", "history", "samples", "schema"):
         if isinstance(parsed.get(name), str):
             parsed[name] = parse_cell(parsed[name])
-    if cells and parsed.get("sources"):
+    if cells and isinstance(parsed.get("sources"), str):
         value = parse_cell(parsed["sources"])
         if isinstance(value, dict) or all(isinstance(one, str | dict | None) for one in value):
             parsed["sources"] = value

@@ -36,6 +36,8 @@ def plain(value: Any, depth: int = 0) -> Any:
         return {whole_characters(str(key)): plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item, depth + 1) for item in value]
+    if type(value).__name__ in ("NAType", "NaTType"):  # how pandas writes a gap
+        return None
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, bytes):

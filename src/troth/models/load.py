@@ -7,8 +7,9 @@ from typing import Any
 
 from troth.errors import InputError
 from troth.models.base import Model
+from troth.models.runnables import Runnable, is_runnable
 
-ModelSpec = str | Model | Callable[..., Any]
+ModelSpec = str | Model | Runnable | Callable[..., Any]
 
 
 def load_model(
@@ -22,7 +23,8 @@ def load_model(
     """The model that `spec` names.
 
     That is a model's name on an OpenAI-compatible server, `azure:DEPLOYMENT`, `hf:ORG/NAME` or
-    `hf:FOLDER` to run in this process, a function, or a `Model`. `cache` is a folder for replies.
+    `hf:FOLDER` to run in this process, a function, a LangChain model, or a `Model`. `cache` is a
+    folder for replies.
     """
     model = _uncached(spec, base_url, concurrency, timeout)
     if cache is None:
@@ -47,7 +49,11 @@ def _uncached(
         from troth.models.hf import HFModel
 
         return HFModel(spec.removeprefix("hf:"), concurrency=concurrency, timeout=timeout)
-    # A transformers network also has `generate`, and LangChain's models have `name` too.
+    if is_runnable(spec):
+        from troth.models.langchain import LangChainModel
+
+        return LangChainModel(spec, concurrency=concurrency, timeout=timeout)
+    # A transformers network also has `generate`.
     if isinstance(spec, Model) and inspect.iscoroutinefunction(spec.generate):
         if concurrency is not None or timeout is not None:
             raise InputError("Set concurrency and timeout where the model object is made.")
@@ -59,6 +65,6 @@ def _uncached(
 
         return FunctionModel(spec, concurrency=concurrency, timeout=timeout)
     raise InputError(
-        'A model is a name, "hf:ORG/NAME", a function from prompt to text, or an object with '
-        f"`name` and an async `generate`; got {type(spec).__name__}."
+        'A model is a name, "hf:ORG/NAME", a function from prompt to text, a LangChain model, '
+        f"or an object with `name` and an async `generate`; got {type(spec).__name__}."
     )

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from string import Formatter
 from typing import Any
@@ -28,8 +29,12 @@ _FALSE_STARTS = 200  # each costs a pass over the text, so a reply of brackets m
 def fence(name: str, text: str) -> str:
     """`text` between markers that nothing inside it can imitate. Tell the model `FENCE_RULE`."""
     label = re.sub(r"[^\w.:/-]+", " ", name).strip().upper()
-    defused = _MARKER.sub(r"\g<0> ", text)
-    return f"<<<{label}>>>\n{defused}\n<<<END {label}>>>"
+    return f"<<<{label}>>>\n{defused(text)}\n<<<END {label}>>>"
+
+
+def defused(text: str) -> str:
+    """`text` with a space inside anything that looks like a fence or a chat template's token."""
+    return _MARKER.sub(r"\g<0> ", text)
 
 
 def fill(template: str, /, **values: object) -> str:
@@ -75,6 +80,20 @@ def without_system_turns(messages: tuple[Message, ...]) -> tuple[Message, ...]:
     if rest and rest[0].role == "user":
         rules.append(rest.pop(0).content)
     return (Message("user", "\n\n".join(rules)), *rest) if rules else messages
+
+
+def alternating(turns: Iterable[Message]) -> tuple[Message, ...]:
+    """A logged tool call leaves an empty assistant turn, and its results come as the user's.
+
+    Some servers refuse an empty turn, and some chat templates two user turns in a row.
+    """
+    kept: list[Message] = []
+    for turn in turns:
+        if turn.role == "user" and kept and kept[-1].role == "user":
+            kept[-1] = Message("user", f"{kept[-1].content}\n\n{turn.content}")
+        elif turn.role != "assistant" or turn.content.strip():
+            kept.append(turn)
+    return tuple(kept)
 
 
 def as_text(messages: tuple[Message, ...]) -> str:

@@ -7,15 +7,20 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from os import PathLike
-from typing import Any
+from typing import Any, TypeGuard
 
-from troth.errors import InputError, SearchError, TrothError
+from troth.errors import InputError, SearchError, SetupError, TrothError
 from troth.io.sources import as_sources
+from troth.models.redaction import redacted
+from troth.models.runnables import invoke, is_runnable, own_name
 from troth.protocols import Retriever, Run, Source
 
 
 def as_retriever(value: Any) -> Retriever:
-    """An index folder, a `Retriever`, a function from a query to passages, or a list of these."""
+    """An index folder, a `Retriever`, a function from a query to passages, or a list of these.
+
+    LangChain's retrievers and vector stores serve too.
+    """
     if isinstance(value, str | PathLike):
         from troth.sources.corpus import Corpus
 
@@ -23,14 +28,42 @@ def as_retriever(value: Any) -> Retriever:
     if isinstance(value, list | tuple) and value:
         found = tuple(as_retriever(one) for one in value)
         return found[0] if len(found) == 1 else Combined(found)
-    if isinstance(value, Retriever) and "run" in inspect.signature(value.search).parameters:
+    if _is_own(value):
         return value
+    if is_runnable(value):
+        return LangChainRetriever(value)
+    if _is_vector_store(value):
+        return LangChainRetriever(value.as_retriever())
     if callable(value):
         return FunctionRetriever(value)
     raise InputError(
         f"Cannot search a value of type {type(value).__name__}. Give the folder that "
-        "`troth index` wrote, or a function from a query to a list of passages."
+        "`troth index` wrote, a retriever, or a function from a query to a list of passages."
     )
+
+
+def sources_and_index(sources: Any, index: Any = None) -> tuple[tuple[Source, ...], Any]:
+    """What was given as `sources` and `index`, with any retriever among the first moved over."""
+    given = sources if isinstance(sources, list | tuple) else [sources]
+    searched = [one for one in given if _searches(one)]
+    if not searched:
+        return as_sources(sources), index
+    texts = as_sources([None if _searches(one) else one for one in given])
+    return texts, searched if index is None else [*searched, index]
+
+
+def _searches(value: Any) -> bool:
+    return not isinstance(value, str | dict) and (
+        is_runnable(value) or _is_vector_store(value) or _is_own(value)
+    )
+
+
+def _is_own(value: Any) -> TypeGuard[Retriever]:
+    return isinstance(value, Retriever) and "run" in inspect.signature(value.search).parameters
+
+
+def _is_vector_store(value: Any) -> bool:
+    return hasattr(value, "similarity_search") and hasattr(value, "as_retriever")
 
 
 def describe_retriever(retriever: Retriever) -> dict[str, Any]:
@@ -81,6 +114,28 @@ class FunctionRetriever:
     def _call(self, query: str) -> Any:
         found = self.function(query)
         return list(found) if inspect.isgenerator(found) else found
+
+
+@dataclass(frozen=True)
+class LangChainRetriever:
+    """Any of LangChain's runnables from a query to documents, best first."""
+
+    runnable: Any
+
+    def describe(self) -> dict[str, Any]:
+        return {"name": "langchain", "retriever": own_name(self.runnable)}
+
+    async def search(self, query: str, limit: int, run: Run) -> Sequence[Source]:
+        try:
+            found = await invoke(self.runnable, query)
+        except TrothError:
+            raise
+        except Exception as error:  # each store has errors of its own
+            said = redacted(f"{type(error).__name__}: {error}")
+            raise SearchError(f"the retriever raised {said}") from None
+        if hasattr(found, "content") and hasattr(found, "response_metadata"):
+            raise SetupError("What was given to search is a chat model; pass it as model=.")
+        return _passages(found)[:limit]
 
 
 @dataclass(frozen=True)
