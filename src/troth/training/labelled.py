@@ -36,7 +36,7 @@ def read_labelled(
             if math.isnan(grade := read_grade(value)):
                 raise ValueError(f"its {column} is {value!r}; use true/false, yes/no or 0 to 1")
             wrong = grade > 0 if invert else grade < 1
-            yield Labelled(row, wrong, _spans(row, wrong), _weight(row))
+            yield Labelled(row, wrong, read_spans(row, wrong), _weight(row))
         except ValueError as error:
             raise InputError(f"{path}, row {row.id}: {error}") from error
 
@@ -45,7 +45,7 @@ def _cell(row: Row, column: str) -> Any:
     return Record(0, row.extra).get(column)
 
 
-def _spans(row: Row, wrong: bool) -> tuple[tuple[int, int], ...] | None:
+def read_spans(row: Row, wrong: bool) -> tuple[tuple[int, int], ...] | None:
     if is_blank(value := _cell(row, "spans")):
         return None
     try:
