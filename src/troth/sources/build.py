@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
+from typing import TypeVar
 
 from troth.errors import InputError, SetupError
 from troth.sources import documents, keywords
@@ -23,8 +24,12 @@ from troth.sources.generations import (
     read_manifest,
 )
 from troth.sources.store import Store
+from troth.sources.suffixes import stored
+from troth.sources.suffixes.trace import QuoteIndex
 
-SEARCH = "search"
+T = TypeVar("T")
+
+SEARCH, QUOTES = "search", "quotes"
 # Deleted passages still count in the word statistics, so past this share the index starts afresh.
 _STALE_SHARE = 0.1
 
@@ -53,46 +58,62 @@ def build_corpus(
     *,
     columns: Mapping[str, str] | None = None,
     progress: Progress | None = None,
+    shard_mb: float | None = None,
 ) -> Changes:
     """Make the corpus in `folder` hold exactly the documents under `paths`.
 
-    Only new and changed files are read. With no paths, the search index is rebuilt from the stored
+    Only new and changed files are read. With no paths, the indexes are rebuilt from the stored
     documents. If the build fails or is killed, the corpus stays as it was. `columns` maps `text`,
-    `id` or `title` to the tables' own name for it.
+    `id` or `title` to the tables' own name for it. `shard_mb` is the text in one shard of the
+    quote index, 256 at first and then as last given; sorting takes five times that in memory.
     """
     root, changes = Path(folder), Changes()
     paths = [paths] if isinstance(paths, str | PathLike) else paths
     if not paths and read_manifest(root) is None:
         raise InputError(f"Name the files or folders to index: troth index PATH... -o {root}")
     documents.require_columns(columns or {})
+    if shard_mb is not None:
+        stored.require_shard_size(shard_mb)
     files = _Files(find_files(paths, changes.skip), columns or {}, changes) if paths else None
-    with _writing(root), building(root) as old:
-        new = _update(root, old, files, changes, progress or _silent)
+    with writing(root), building(root) as old:
+        new = _update(root, old, files, changes, progress or _silent, shard_mb, afresh=not paths)
     changes.documents, changes.passages = new.documents, new.indexes[SEARCH].size
     return changes
 
 
-def open_search(root: Path) -> keywords.KeywordIndex:
-    """The current search index. One that is missing, damaged or outdated is rebuilt first."""
-    manifest = read_manifest(root)
+def complete(root: Path, old: Manifest | None) -> None:
+    """Build the indexes that a corpus lacks. The caller holds the build lock."""
+    _update(root, old, None, Changes(), _silent, None, afresh=False)
+
+
+def opened(
+    root: Path,
+    manifest: Manifest | None,
+    name: str,
+    opener: Callable[[Path, Built | None, Path], T | None],
+) -> T | None:
+    """The index `name` of a generation; None if it is missing, damaged or outdated."""
     if manifest is None:
-        raise InputError(f"{root} is not a corpus. Build one with: troth index PATH... -o {root}")
-    # A build may swap generations between the reading of the manifest and the opening.
-    if index := _opened(root, manifest) or _opened(root, read_manifest(root)):
-        return index
-    with _writing(root), building(root, wait=True) as old:
-        return _opened(root, old) or keywords.KeywordIndex(
-            _update(root, old, None, Changes(), _silent).folder(root) / SEARCH
-        )
+        return None
+    folder = manifest.folder(root)
+    return opener(folder / name, manifest.indexes.get(name), folder / DOCUMENTS)
 
 
-def _opened(root: Path, manifest: Manifest | None) -> keywords.KeywordIndex | None:
-    built = manifest.indexes.get(SEARCH) if manifest else None
-    if manifest is None or built is None or built.version != keywords.VERSION:
+def opened_search(folder: Path, built: Built | None, _: Path) -> keywords.KeywordIndex | None:
+    if built is None or built.version != keywords.VERSION:
         return None
     try:
-        return keywords.KeywordIndex(manifest.folder(root) / SEARCH)
+        return keywords.KeywordIndex(folder)
     except ValueError:  # tantivy's one error type
+        return None
+
+
+def opened_quotes(folder: Path, built: Built | None, documents: Path) -> QuoteIndex | None:
+    if built is None or built.version != stored.VERSION:
+        return None
+    try:
+        return stored.open_shards(folder, built.size, documents) or None
+    except (OSError, EOFError, ValueError, sqlite3.Error):
         return None
 
 
@@ -102,6 +123,9 @@ def _update(
     files: "_Files | None",
     changes: Changes,
     progress: Progress,
+    shard_mb: float | None,
+    *,
+    afresh: bool,
 ) -> Manifest:
     before: dict[str, str] = {}
     if old is not None:
@@ -110,8 +134,13 @@ def _update(
     wanted = before if files is None else files.digests(progress)
     changes.unchanged = [name for name in wanted if wanted[name] == before.get(name)]
     outdated = sorted(before.keys() - set(changes.unchanged))
-    reusable = old if files is not None and _opened(root, old) else None
-    if reusable is not None and wanted == before:
+    reusable = old if not afresh and opened(root, old, SEARCH, opened_search) else None
+    last_mb = getattr(old.indexes.get(QUOTES) if old else None, "shard_mb", stored.SHARD_MB)
+    shard_mb = shard_mb or last_mb
+    shards = None
+    if old and not afresh and shard_mb == last_mb and opened(root, old, QUOTES, opened_quotes):
+        shards = old.folder(root) / QUOTES, old.indexes[QUOTES].size
+    if reusable is not None and shards and wanted == before:
         return reusable
 
     new = Manifest(format=FORMAT, generation=old.generation + 1 if old else 1)
@@ -130,7 +159,7 @@ def _update(
         if not new.documents:
             reasons = "".join(f"\n  {name}: {why}" for name, why in changes.skipped[:20])
             raise InputError(f"Found nothing to index, so {root} is left as it was.{reasons}")
-        if reusable is not None and not (changes.added or outdated):
+        if reusable is not None and shards and not (changes.added or outdated):
             return reusable  # the only new files were ones that cannot be read
         if reusable is not None and _too_stale(reusable, kept):
             reusable = None
@@ -142,8 +171,20 @@ def _update(
             base=reusable.folder(root) / SEARCH if reusable else None,
             without=outdated if reusable else (),
         )
+        count = stored.write_shards(
+            new.folder(root) / QUOTES,
+            store,
+            base=shards,
+            shard_mb=shard_mb,
+            progress=lambda done, total: progress("Sorting for quotes", done, total),
+        )
     stale = reusable.indexes[SEARCH].stale + deleted if reusable else 0
-    new.indexes = {SEARCH: Built(version=keywords.VERSION, size=size, stale=stale)}
+    new.indexes = {
+        SEARCH: Built(version=keywords.VERSION, size=size, stale=stale),
+        QUOTES: Built.model_validate(
+            {"version": stored.VERSION, "size": count, "shard_mb": shard_mb}
+        ),
+    }
     publish(root, new)
     return new
 
@@ -212,7 +253,7 @@ def _silent(stage: str, done: int, total: int) -> None:
 
 
 @contextmanager
-def _writing(root: Path) -> Iterator[None]:
+def writing(root: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.Error) as error:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,8 @@ from typing import Any
 from troth.errors import SearchError
 from troth.protocols import Run, Source
 from troth.sources import keywords
-from troth.sources.build import open_search
+from troth.sources.opening import open_quote_index, open_search
+from troth.sources.suffixes.trace import QuoteIndex
 
 CANDIDATES = 20  # how many keyword hits are reranked
 MEANING_WEIGHT = 1.5  # of cosine similarity, against BM25 as a share of the best hit's
@@ -23,12 +25,18 @@ class Corpus:
     """
 
     def __init__(self, folder: str | PathLike[str], *, rerank: bool = False) -> None:
+        self._root = Path(folder).absolute()
         self._index = open_search(Path(folder))
         self._embedder = None
         if rerank:
             from troth.models.embedding import load_embedder
 
             self._embedder = load_embedder()
+
+    @cached_property
+    def quotes(self) -> QuoteIndex:
+        """Its quote index, which is opened at first use."""
+        return open_quote_index(self._root)
 
     def describe(self) -> dict[str, Any]:
         """Leaves out the documents, so that a profile outlives an update of the corpus."""

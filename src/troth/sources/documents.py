@@ -162,7 +162,9 @@ def _row(record: Record, found: dict[str, str | None], file: str, number: int) -
     id = id or title or f"row {number}"
     if not text:
         return Unread(id, f"{record.place}: {record.problem or 'it has no text'}", extra)
-    return Document(id, text.replace("\r\n", "\n"), file, title or None, extra=extra)
+    # Offsets point into a JSON or Parquet value as it is. A cell's line ends are its file's.
+    text = text.replace("\r\n", "\n") if record.cells else as_text(values["text"])
+    return Document(id, text, file, title or None, extra=extra)
 
 
 def _whole(path: Path, name: str) -> Document:

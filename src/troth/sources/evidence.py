@@ -76,7 +76,7 @@ class Finder:
             "the sources are long, so the model saw only their closest parts; "
             "raise --passages to show it more"
         )
-        self._ranker = self._ranker or asyncio.create_task(asyncio.to_thread(_ranker, self._own))
+        self._ranker = self._ranker or asyncio.create_task(asyncio.to_thread(ranker, self._own))
         shown, room = [], most * _PIECE_CHARS
         for piece in (await asyncio.shield(self._ranker))(query):
             if (room := room - len(piece.text)) < 0:
@@ -99,7 +99,7 @@ def says_unknown(reply: str) -> bool:
     return _UNKNOWN.match(reply) is not None
 
 
-def _ranker(sources: Sequence[Source]) -> Callable[[str], Sequence[Source]]:
+def ranker(sources: Sequence[Source]) -> Callable[[str], Sequence[Source]]:
     """A function from a query to all the pieces of `sources`, closest first."""
     from sklearn.feature_extraction.text import TfidfVectorizer
     from Stemmer import Stemmer

@@ -3,6 +3,7 @@
     corpus.json                  the format, and which generation is current
     generation-7/documents.db    the user's data
     generation-7/search/         the search index; each index built from the documents has a folder
+    generation-7/quotes/         the quote index
 
 A generation never changes once it is current, so a reader that has it open needs no lock.
 """
@@ -92,6 +93,14 @@ def publish(root: Path, manifest: Manifest) -> None:
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
     draft.replace(root / MANIFEST)
+
+
+def share(source: str | Path, target: str | Path) -> None:
+    """Let two generations have one file, which neither may rewrite in place."""
+    try:
+        os.link(source, target)
+    except OSError:  # a file system without hard links
+        shutil.copyfile(source, target)
 
 
 def _generations(root: Path) -> Iterator[Path]:

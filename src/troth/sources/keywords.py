@@ -15,6 +15,7 @@ from tantivy import Filter, Occur, Query
 from troth.io.values import whole_characters
 from troth.protocols import Source
 from troth.sources.documents import Document
+from troth.sources.generations import share
 from troth.sources.passages import split_passages
 
 VERSION = 1  # raise it when the fields, the analyser or the passages change
@@ -73,7 +74,7 @@ def write_index(
     if base is None:
         folder.mkdir()
     else:
-        shutil.copytree(base, folder, copy_function=_share, ignore=shutil.ignore_patterns("*.lock"))
+        shutil.copytree(base, folder, copy_function=share, ignore=shutil.ignore_patterns("*.lock"))
     index = tantivy.Index(_schema(), str(folder))
     index.config_reader("manual")
     index.register_tokenizer("troth", _analyzer())
@@ -96,14 +97,6 @@ def write_index(
     index.reload()
     size = index.searcher().num_docs
     return size, written - size
-
-
-def _share(source: str, target: str) -> None:
-    """Tantivy never rewrites a file in place, so two generations can share one."""
-    try:
-        os.link(source, target)
-    except OSError:  # a file system without hard links
-        shutil.copyfile(source, target)
 
 
 @contextmanager

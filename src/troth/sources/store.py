@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -26,7 +27,10 @@ class Store:
 
     def __init__(self, path: Path, *, write: bool = False) -> None:
         mode = "mode=rwc" if write else "mode=ro&immutable=1"
-        self._db = sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True)
+        self._db = sqlite3.connect(
+            f"{path.resolve().as_uri()}?{mode}", uri=True, check_same_thread=False
+        )
+        self._turn = threading.Lock()  # for `part` and `document`, which tracing threads share
         if write:
             self._db.executescript("PRAGMA secure_delete = ON; PRAGMA synchronous = OFF;" + _TABLES)
 
@@ -38,6 +42,27 @@ class Store:
 
     def count(self) -> int:
         return self._db.execute("SELECT count(*) FROM documents").fetchone()[0]
+
+    def numbers(self) -> Iterator[int]:
+        """Each document's number, in order. A number is never given out twice."""
+        return (row[0] for row in self._db.execute("SELECT number FROM documents ORDER BY 1"))
+
+    def text(self, number: int) -> str:
+        return self.part(number, 0, None)
+
+    def part(self, number: int, start: int, end: int | None) -> str:
+        """A document's text between two offsets in bytes, without loading the rest."""
+        with self._turn, self._db.blobopen("documents", "text", number, readonly=True) as text:
+            return text[start:end].decode()
+
+    def document(self, number: int, *, most_bytes: int) -> Document:
+        """The document, with no text if it has more than `most_bytes`."""
+        with self._turn, self._db.blobopen("documents", "text", number, readonly=True) as blob:
+            text = blob.read().decode() if len(blob) <= most_bytes else ""
+            file, id, title, pages = self._db.execute(
+                "SELECT file, id, title, pages FROM documents WHERE number = ?", (number,)
+            ).fetchone()
+        return Document(id, text, file, title, tuple(json.loads(pages)))
 
     def add(self, file: str, digest: str, documents: Iterable[Document]) -> None:
         """Store all of a file's documents or, if reading them raises, none."""

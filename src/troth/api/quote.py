@@ -1,0 +1,61 @@
+"""`troth.quote`: which parts of a text stand word for word in a corpus, and where."""
+
+import asyncio
+from os import PathLike
+from typing import Any
+
+from troth.blocking import wait_for
+from troth.errors import InputError
+from troth.io.chat import reply_text
+from troth.io.sources import as_sources
+from troth.pipeline import Pipeline
+from troth.protocols import Row
+from troth.report import Report
+
+
+def quote(text: Any, sources: Any = None, *, index: Any = None, sketch: Any = None) -> Report:
+    """Trace a text's verbatim quotes, and score how much of it they are.
+
+    >>> source = "The Eiffel Tower was completed in 1889."
+    >>> report = quote("The Eiffel Tower was completed in 1925.", source)
+    >>> round(report.signals["quip"], 4), report.quotes[0]["source_text"]
+    (0.7333, 'The Eiffel Tower was completed in')
+
+    Args:
+        text: The text to trace.
+        sources: One or a list, as for `check`.
+        index: A folder from `troth index`, or a `Corpus`, which is opened only once.
+        sketch: In place of both, a file from `troth index --sketch`. It cannot name sources.
+
+    `signals["quip"]` is the share of the text's 25-character windows that were found, and None for
+    a shorter text. As the example shows, quoted is not true: the report has no trust, and is never
+    accepted.
+    """
+    return wait_for(aquote(text, sources, index=index, sketch=sketch))
+
+
+async def aquote(
+    text: Any, sources: Any = None, *, index: Any = None, sketch: Any = None
+) -> Report:
+    """`quote` for async code. Opening and tracing happen off the event loop."""
+    row = Row(answer=reply_text(text), sources=as_sources(sources))
+    if sketch is not None and row.sources:
+        raise InputError("A sketch is searched alone; leave out the sources.")
+    pipeline = await asyncio.to_thread(quoting, index, sketch)
+    return await pipeline.run(row)
+
+
+def quoting(index: Any = None, sketch: Any = None) -> Pipeline:
+    """The pipeline behind `quote` and `troth quote`."""
+    from troth.measure.quoting.tracing import QuoteTracer
+    from troth.sources.quotes import open_quotes, quotes_behind
+
+    if isinstance(index, str | PathLike):
+        return Pipeline([QuoteTracer(open_quotes(index))])
+    found = quotes_behind(index)
+    if index is not None and not found:
+        raise InputError(
+            f"Cannot trace quotes in a {type(index).__name__}. "
+            "Give the folder that `troth index` wrote, or pass texts as sources."
+        )
+    return Pipeline([QuoteTracer(found)])

@@ -1,0 +1,1 @@
+"""The suffix array behind `sources.quotes`: normalising, shards, tracing and storage."""
