@@ -15,6 +15,7 @@ DOCUMENT_BYTES = 512 * 2**20  # one file given to the indexer
 WEB_QUERY_CHARS = 2_000
 REQUEST_BYTES = 10 * 2**20  # one request to the server; --max-body changes it
 REQUESTS_AT_ONCE = 64  # that the server works on; --max-requests changes it
+REQUEST_FIELDS = 10_000  # at the top of one row sent to the server
 CHOICES = 128  # in one reply through the proxy
 UPSTREAM_BYTES = 64 * 2**20  # one reply through the proxy, with its log-probabilities
 
