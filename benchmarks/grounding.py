@@ -9,7 +9,6 @@ its sources, which is five-fold cross-validation grouped by source.
 import argparse
 import asyncio
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +21,7 @@ from troth.measure.grounding.checker import LocalChecker
 from troth.models.entailment import load_entailment
 from troth.pipeline import Pipeline
 from troth.protocols import Row
-from troth.training.examples import Labelled
+from troth.training.examples import FOLDS, Labelled
 from troth.training.readings import cached_readings
 
 TASKS = ("qa", "data2txt", "summary")
@@ -37,16 +36,6 @@ class KeptEncoder:
 
     def read(self, pairs):
         return cached_readings(self.encoder, pairs, self.folder)
-
-
-def members(checker):
-    network = checker.network
-    for fold in range(len(network.weights["word"])):
-        weights = {
-            name: array.take([fold], axis=int(name in ("word_state", "claim_state")))
-            for name, array in network.weights.items()
-        }
-        yield LocalChecker(replace(network, weights=weights), checker.encoder)
 
 
 async def check_all(rows, checkers):
@@ -168,7 +157,9 @@ def main():
     if encoder and args.readings:
         encoder = KeptEncoder(encoder, args.readings)
     checker = LocalChecker(args.checker, encoder)
-    checkers = list(members(checker)) if args.split == "train" else [checker]
+    checkers = [checker]
+    if args.split == "train":
+        checkers = [LocalChecker(checker.network.member(fold), encoder) for fold in range(FOLDS)]
     results = {}
     for name in (name for name in args.sets if name != "everyday"):
         rows = read_set(args.data, name, args.split)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from troth.api.asking import PROMPTS, Asking, ReviseSpec
 from troth.blocking import wait_for
 from troth.io.chat import as_messages, reply_text
-from troth.io.sources import as_sources
 from troth.io.values import as_text
 from troth.measure.checkers import CheckerSpec
 from troth.models.fewshot import Prompts
@@ -18,6 +17,7 @@ from troth.report import Report, Step
 from troth.revise.cove import CoveOptions
 from troth.revise.protect import Patterns
 from troth.sources.evidence import PASSAGES
+from troth.sources.load import sources_and_index
 
 if TYPE_CHECKING:
     from troth.draft.decoding import DecodingOptions
@@ -128,9 +128,10 @@ async def aask(
     on_step: Callable[[Step], None] | None = None,
 ) -> Report:
     """`ask` for async code. Loading and checking happen off the event loop."""
+    sources, index = sources_and_index(sources, index)
     row = Row(
         answer=None if answer is None else reply_text(answer),
-        sources=as_sources(sources),
+        sources=sources,
         question=as_text(question) or None,
         history=as_messages(history),
     )

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from troth.measure.fields import Shape, escaped, is_empty
+from troth.measure.fields import Shape, is_empty
 from troth.report import Record, Rival
+from troth.text.pointers import escaped
 
 _WHOLE_ONLY = ("minItems", "contains", "minContains", "minProperties", "dependentRequired")
 

@@ -6,7 +6,7 @@ It takes one unpadded sequence, so no result can depend on what else is being ch
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,15 @@ from onnx import TensorProto, helper, numpy_helper
 
 Tensor = Callable[[str], NDArray[np.float32]]
 MAX_TOKENS = 4096  # positions are relative, so this only sizes a look-up table
-READ_LAYERS = (4, 5)  # whose states the checker reads; earlier layers added nothing
+_CLASSES = ("contradiction", "entailment", "neutral")
 
 
-def build_graph(tensor: Tensor, config: Mapping[str, Any], *, int8: bool = True) -> onnx.ModelProto:
+def build_graph(
+    tensor: Tensor, config: Mapping[str, Any], layers: Sequence[int], *, int8: bool = True
+) -> onnx.ModelProto:
     """Inputs: `embedded` (tokens, hidden) and `keep` (the positions to read, the first being 0).
 
-    Outputs: the class `logits`, and `states` (kept tokens, hidden) from the layers that are read.
+    Outputs: `logits` in the order of `_CLASSES`, and `states` (kept tokens, hidden) from `layers`.
     """
     graph = _Encoder(tensor, config, int8)
     hidden = graph.norm("embedded", "deberta.embeddings.LayerNorm")
@@ -30,12 +32,15 @@ def build_graph(tensor: Tensor, config: Mapping[str, Any], *, int8: bool = True)
     for number in range(config["num_hidden_layers"]):
         last = number == config["num_hidden_layers"] - 1
         hidden = graph.layer(hidden, f"deberta.encoder.layer.{number}.", last)
-        if number in READ_LAYERS:
+        if number in layers:
             states.append(hidden if last else graph.op("Gather", hidden, "keep"))
     first = graph.op("Gather", hidden, [0])
     pooled = graph.op("Gelu", graph.linear(first, "pooler.dense", exact=True))
+    places = {name.lower(): int(place) for place, name in config["id2label"].items()}
+    order = [places[name] for name in _CLASSES] if set(_CLASSES) <= set(places) else [0, 1, 2]
+    logits = graph.op("Gather", graph.linear(pooled, "classifier", exact=True), order, axis=1)
     graph.nodes += [
-        helper.make_node("Identity", [graph.linear(pooled, "classifier", exact=True)], ["logits"]),
+        helper.make_node("Identity", [logits], ["logits"]),
         helper.make_node("Concat", states, ["states"], axis=1),
     ]
     port = helper.make_tensor_value_info

@@ -19,8 +19,31 @@ from troth.errors import SetupError
 from troth.limits import require_within
 from troth.models.hub import Snapshot, cache_dir, fetch
 
-REPO = "cross-encoder/nli-deberta-v3-small"
-REVISION = "fa2804872c3b4bd748f38c0185cc85775361e735"
+
+@dataclass(frozen=True)
+class Encoder:
+    """A published model, pinned."""
+
+    repo: str
+    revision: str
+    sha256: str  # of its weights, by which a local copy is known
+    layers: tuple[int, ...]  # whose states the checker reads
+
+
+SMALL = Encoder(
+    "cross-encoder/nli-deberta-v3-small",
+    "fa2804872c3b4bd748f38c0185cc85775361e735",
+    "ebc79588dd73ccfb6a3f6078519cfbf512c5305384c5ea1845bc71cd32216e86",
+    (4, 5),
+)
+BASE = Encoder(
+    "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli",
+    "6f5cf0a2b59cabb106aca4c287eed12e357e90eb",
+    "06d6fd89edd4f97816831626daafbdb0b029cf63bae8edc0bccab1d64e2e7707",
+    (7, 9, 11),
+)
+ENCODERS = {encoder.revision: encoder for encoder in (SMALL, BASE)}
+REPO, REVISION = SMALL.repo, SMALL.revision
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
 WINDOW = 512  # tokens; what the model was trained on
 _BUILD = 2  # raise this when the graph changes, so that cached builds are replaced
@@ -89,28 +112,29 @@ class Entailment:
         return Reading(logits[0], states.astype(np.float16), ends)
 
 
-def load_entailment(*, int8: bool = True) -> Entailment:
+def load_entailment(encoder: Encoder = SMALL, *, int8: bool = True) -> Entailment:
     """The shared model. The first call on a machine downloads it (570 MB) and converts it.
 
     `TROTH_ENCODER` names a folder that holds the model's files, for machines with no network.
     """
     with _loading:
-        return _load(os.environ.get("TROTH_ENCODER"), cache_dir(), int8)
+        return _load(encoder, os.environ.get("TROTH_ENCODER"), cache_dir(), int8)
 
 
 @cache
-def _load(own_folder: str | None, cache_folder: Path, int8: bool) -> Entailment:
+def _load(encoder: Encoder, own_folder: str | None, cache_folder: Path, int8: bool) -> Entailment:
     snapshot = _local(Path(own_folder)) if own_folder else None
-    revision = snapshot.revision if snapshot else REVISION
+    revision = snapshot.revision if snapshot else encoder.revision
     built = cache_folder / f"entailment-{revision[:18]}-{'int8' if int8 else 'fp32'}-{_BUILD}"
     if not built.exists():
-        _build((snapshot or _download()).folder, built, int8)
+        layers = ENCODERS.get(revision, SMALL).layers
+        _build((snapshot or _download(encoder)).folder, built, layers, int8)
     return Entailment(built, revision)
 
 
-def _download() -> Snapshot:
+def _download(encoder: Encoder) -> Snapshot:
     try:
-        return fetch(REPO, FILES, REVISION)
+        return fetch(encoder.repo, FILES, encoder.revision)
     except SetupError as error:
         raise SetupError(
             f"{error}\nUse --checker fast, which downloads nothing, or set TROTH_ENCODER to a "
@@ -126,20 +150,18 @@ def _local(folder: Path) -> Snapshot:
         )
     with (folder / "model.safetensors").open("rb") as weights:
         digest = hashlib.file_digest(weights, "sha256").hexdigest()
-    return Snapshot(folder, REVISION if digest == _SHA256 else f"sha256-{digest}")
+    known = {encoder.sha256: encoder.revision for encoder in ENCODERS.values()}
+    return Snapshot(folder, known.get(digest, f"sha256-{digest}"))
 
 
-_SHA256 = "ebc79588dd73ccfb6a3f6078519cfbf512c5305384c5ea1845bc71cd32216e86"
-
-
-def _build(source: Path, target: Path, int8: bool) -> None:
+def _build(source: Path, target: Path, layers: Sequence[int], int8: bool) -> None:
     """Convert beside `target` and rename, so that a killed or a rival build does no harm."""
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
             folder = Path(scratch, "build")
             folder.mkdir()
-            _convert(source, folder, int8)
+            _convert(source, folder, layers, int8)
             folder.rename(target)
     except OSError as error:
         if not target.exists():
@@ -149,7 +171,7 @@ def _build(source: Path, target: Path, int8: bool) -> None:
             ) from error
 
 
-def _convert(source: Path, folder: Path, int8: bool) -> None:
+def _convert(source: Path, folder: Path, layers: Sequence[int], int8: bool) -> None:
     from safetensors import safe_open
 
     from troth.models.deberta import build_graph
@@ -158,7 +180,9 @@ def _convert(source: Path, folder: Path, int8: bool) -> None:
         return safe_open(source / "model.safetensors", "np")
 
     config = json.loads((source / "config.json").read_bytes())
-    graph = build_graph(lambda name: opened().get_tensor(name), config, int8=int8)
+    graph = build_graph(
+        lambda name: opened().get_tensor(name).astype(np.float32), config, layers, int8=int8
+    )
     (folder / "encoder.onnx").write_bytes(graph.SerializeToString())
     del graph
     rows, width = opened().get_slice(_EMBEDDINGS).get_shape()

@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from sklearn.metrics import precision_recall_curve, roc_auc_score
 
 from troth.errors import InputError, import_extra
-from troth.measure.grounding.network import SHARPNESS, Network, shipped
+from troth.measure.grounding.network import Network, answer_odds, shipped
 from troth.measure.grounding.verdicts import CERTAIN_ODDS
 from troth.models.entailment import Reading, load_entailment
 from troth.training.examples import Example, Labelled, make_example
@@ -88,7 +88,7 @@ def calibrated(network: Network, examples: Sequence[Example], held_out: Odds) ->
         )
 
     def loss(line: NDArray[Any]) -> float:
-        answers = _answer_odds(final(*line), starts)
+        answers = answer_odds(final(*line), starts)
         pull = (line[0] - 1) ** 2 + line[1] ** 2 / 4  # keeps a small, clean set from going extreme
         return float(weights @ np.logaddexp(0, np.where(wrong, -answers, answers)) + pull)
 
@@ -122,13 +122,9 @@ def _flat(examples: Sequence[Example], odds: Odds) -> tuple[NDArray[Any], ...]:
     return claims, np.cumsum(counts) - counts, certain
 
 
-def _answer_odds(claims: NDArray[Any], starts: NDArray[Any]) -> NDArray[Any]:
-    return np.logaddexp.reduceat(SHARPNESS * claims, starts) / SHARPNESS
-
-
 def _auroc(examples: Sequence[Example], odds: Odds) -> float:
     claims, starts, certain = _flat(examples, odds)
-    answers = _answer_odds(np.where(certain, np.maximum(claims, CERTAIN_ODDS), claims), starts)
+    answers = answer_odds(np.where(certain, np.maximum(claims, CERTAIN_ODDS), claims), starts)
     return float(roc_auc_score([example.labelled.wrong for example in examples], answers))
 
 

@@ -1,7 +1,7 @@
 """Labelled rows, and the training examples that the checker makes of them."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from troth.measure.grounding.analysis import Analysis, analyse
 from troth.measure.grounding.faults import find_faults
-from troth.measure.grounding.inputs import Inputs, build_inputs
+from troth.measure.grounding.inputs import Inputs, Reader, build_inputs, with_readings
+from troth.measure.grounding.network import Network
 from troth.measure.grounding.passages import passages_of
-from troth.models.entailment import Reading
 from troth.protocols import Row
 from troth.text.claims import split_claims
 
-Reader = Callable[[Sequence[tuple[str, str]]], list[Reading]]
+FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,9 @@ class Example:
     certain: NDArray[np.bool_]  # claims that exact reasoning flags whatever the model says
 
 
-def make_example(labelled: Labelled, read: Reader | None) -> Example | None:
+def make_example(
+    labelled: Labelled, read: Reader | None, screen: Network | None = None
+) -> Example | None:
     """None if the learned model would have no say: no claims, no sources, or only exact copies."""
     row = labelled.row
     pieces = [p for p in split_claims(row.answer or "", row.question) if p.kind == "claim"]
@@ -51,14 +53,17 @@ def make_example(labelled: Labelled, read: Reader | None) -> Example | None:
     analyses = [one for one in analyse(pieces, row, passages) if not one.verbatim]
     if not analyses or not passages.all:
         return None
-    readings = read([analysis.pair for analysis in analyses]) if read else None
+    inputs = build_inputs(analyses, passages, row.question)
+    if read:  # the screen may have been trained on this row, so its member that was not is asked
+        odds = screen and screen.member(labelled.fold(FOLDS)).predict(inputs)[1]
+        inputs = with_readings(inputs, analyses, read, odds)
     spans = labelled.spans if labelled.wrong else ()
     words = [target for analysis in analyses for target in _word_targets(analysis, spans)]
     claims = [_overlaps(one.piece.start, one.piece.end, spans) for one in analyses]
     lengths = [end - start + 1 for one in analyses for start, end in one.claim.spans]
     return Example(
         labelled,
-        build_inputs(analyses, passages, row.question, readings),
+        inputs,
         np.array(words, np.float32),
         np.array(claims, np.float32),
         np.array(lengths, np.float32),

@@ -16,9 +16,8 @@ from numpy.typing import NDArray
 from torch.nn import functional
 
 from troth.measure.grounding.network import SHARPNESS, Batch, Network, forward, neighbours
-from troth.training.examples import Example
+from troth.training.examples import FOLDS, Example
 
-FOLDS = 5
 _WIDTH = 32
 _RANK = 16  # of the projections of the encoder's states
 _VOCABULARY_RANK = 4

@@ -1,6 +1,6 @@
 """Everything that can be said about an answer's claims without a neural model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -68,7 +68,7 @@ class Analysis:
         return max(start + shift, self.piece.start), min(end + shift, self.piece.end)
 
 
-def analyse(pieces: Sequence[Piece], row: Row, passages: Passages) -> list[Analysis]:
+def analyse(pieces: Iterable[Piece], row: Row, passages: Passages) -> list[Analysis]:
     analyses = []
     subject = _topic(row)
     for piece in pieces:

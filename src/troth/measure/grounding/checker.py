@@ -1,27 +1,31 @@
 """The local checker: claims, evidence, exact reasoning, entailment, and a learned verdict."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from troth.errors import InputError, LimitError, SetupError
 from troth.measure.grounding.analysis import Analysis, analyse
-from troth.measure.grounding.inputs import build_inputs
+from troth.measure.grounding.inputs import build_inputs, with_readings
 from troth.measure.grounding.network import Network, answer_odds, shipped
 from troth.measure.grounding.passages import Passages, passages_of
 from troth.measure.grounding.verdicts import VERBATIM_ODDS, judged_claim, supported_claim, trust_of
-from troth.models.entailment import Entailment, load_entailment
+from troth.models.entailment import ENCODERS, SMALL, Entailment, Reading, load_entailment
 from troth.protocols import Measurement, Row, Run
 from troth.report import Claim, ClaimVerdict, verdict_of
 from troth.text.claims import Piece, is_bare_reply, split_claims
 from troth.text.language import other_language
 
 _CLAIMS_AT_ONCE = 256  # bounds the encoder's states in memory
+_PAIRS_AT_ONCE = 32  # bounds the work that goes on after a check is cancelled
 
+T = TypeVar("T")
 Judged = tuple[Claim, float]  # with its log-odds of error
 
 
@@ -43,7 +47,9 @@ class LocalChecker:
             self.network = Network.load(Path(name))
         else:
             raise InputError(f"Unknown checker {name!r}: use full, fast or a folder of weights.")
-        self.encoder = (encoder or load_entailment()) if self.network.encoder else None
+        self.encoder = None
+        if revision := self.network.encoder:
+            self.encoder = encoder or load_entailment(ENCODERS.get(revision, SMALL))
         if self.encoder and self.encoder.revision != self.network.encoder:
             raise SetupError(
                 f"These weights were trained on encoder revision {self.network.encoder}, but the "
@@ -54,16 +60,29 @@ class LocalChecker:
         return self.network.describe()
 
     async def measure(self, row: Row, run: Run) -> Measurement:
-        return await asyncio.to_thread(self.check, row)
-
-    def check(self, row: Row) -> Measurement:
+        ended = threading.Event()
         try:
-            return self._check(row)
+            return await asyncio.to_thread(self.check, row, ended)
+        finally:
+            ended.set()
+
+    def check(self, row: Row, ended: threading.Event | None = None) -> Measurement:
+        """Blocking. Setting `ended` from another thread cancels the work."""
+        try:
+            return _Check(self.network, self.encoder, row, ended).measurement()
         except LimitError as error:
             return Measurement("unchecked", reason=str(error), code="failed.too_large")
 
-    def _check(self, row: Row) -> Measurement:
-        answer = row.answer or ""
+
+@dataclass(frozen=True)
+class _Check:
+    network: Network
+    encoder: Entailment | None
+    row: Row
+    ended: threading.Event | None
+
+    def measurement(self) -> Measurement:
+        row, answer = self.row, self.row.answer or ""
         pieces = split_claims(answer, row.question)
         if not pieces:
             return _cannot_judge("empty_answer", "the answer is empty or has no words")
@@ -83,40 +102,40 @@ class LocalChecker:
             if piece not in claims and (language := other_language(piece.body)):
                 claims[piece] = _unjudged(piece, answer, "unchecked", _not_english(language))
         open_pieces = [piece for piece in pieces if piece not in claims]
-        judged = self._judge(open_pieces, row, passages)
+        judged = self._judge(open_pieces, passages)
         claims.update(zip(open_pieces, (claim for claim, _ in judged), strict=True))
 
         ordered = [claims[piece] for piece in pieces]
         if verdict_of(ordered) == "unchecked":
             reason = next(claim.reason for claim in ordered if claim.verdict == "unchecked")
             return Measurement("unchecked", None, ordered, {}, reason, "cannot_judge.language")
-        trust = trust_of(answer_odds(np.array([odds for _, odds in judged])))
+        trust = trust_of(answer_odds(np.array([odds for _, odds in judged]))[0])
         return Measurement(verdict_of(ordered), trust, ordered, {"grounding": trust})
 
-    def _judge(self, pieces: Sequence[Piece], row: Row, passages: Passages) -> list[Judged]:
-        analyses = analyse(pieces, row, passages)
-        judged = self._weigh(analyses, row, passages)
+    def _judge(self, pieces: Sequence[Piece], passages: Passages) -> list[Judged]:
+        judged = self._weigh(pieces, passages)
         # What rests on the user's word falls if a tool's result contradicts it.
-        tools = [source for source in row.sources if source.role == "tool"]
+        tools = [source for source in self.row.sources if source.role == "tool"]
         hearsay = [
             place
             for place, (claim, _) in enumerate(judged)
             if not claim.flagged and any(found.role == "user" for found in claim.evidence)
         ]
         if tools and hearsay:
-            results = passages_of(tools)
-            again = self._weigh(analyse([pieces[p] for p in hearsay], row, results), row, results)
+            again = self._weigh([pieces[place] for place in hearsay], passages_of(tools))
             for place, second in zip(hearsay, again, strict=True):
                 if second[0].verdict == "contradicted":
                     judged[place] = second
         return judged
 
-    def _weigh(self, analyses: Sequence[Analysis], row: Row, passages: Passages) -> list[Judged]:
+    def _weigh(self, pieces: Sequence[Piece], passages: Passages) -> list[Judged]:
+        row = self.row
+        analyses = analyse(self._while_wanted(pieces), row, passages)
         doubtful = [analysis for analysis in analyses if not analysis.verbatim]
         scored = (
             result
             for start in range(0, len(doubtful), _CLAIMS_AT_ONCE)
-            for result in self._score(doubtful[start : start + _CLAIMS_AT_ONCE], row, passages)
+            for result in self._score(doubtful[start : start + _CLAIMS_AT_ONCE], passages)
         )
         return [
             (supported_claim(analysis, row.answer or "", VERBATIM_ODDS), VERBATIM_ODDS)
@@ -125,18 +144,20 @@ class LocalChecker:
             for analysis in analyses
         ]
 
-    def _score(
-        self, analyses: Sequence[Analysis], row: Row, passages: Passages
-    ) -> Iterator[Judged]:
-        readings = self.encoder.read([one.pair for one in analyses]) if self.encoder else None
-        inputs = build_inputs(analyses, passages, row.question, readings)
+    def _score(self, analyses: Sequence[Analysis], passages: Passages) -> Iterator[Judged]:
+        inputs = build_inputs(analyses, passages, self.row.question)
+        if self.encoder:
+            screen = self.network.screen
+            inputs = with_readings(
+                inputs, analyses, self._read, screen and screen.predict(inputs)[1]
+            )
         word_odds, claim_odds = self.network.predict(inputs)
         by_claim = np.split(word_odds, np.cumsum(inputs.sizes))
         for place, analysis in enumerate(analyses):
             signals = dict(zip(inputs.claim_names, inputs.claims[place].tolist(), strict=True))
             claim, odds = judged_claim(
                 analysis,
-                row.answer or "",
+                self.row.answer or "",
                 float(claim_odds[place]),
                 by_claim[place].tolist(),
                 signals.get("contradicted"),
@@ -146,9 +167,24 @@ class LocalChecker:
                 "grounding": claim.trust,
                 "overlap": round(1 - signals["novel_share"], 4),
             }
-            if readings:
-                claim.signals["entailment"] = round(signals["entailed"], 4)
+            if self.encoder:
+                entailed = round(signals["entailed"], 4)
+                claim.signals["entailment"] = entailed if signals["read"] else None
             yield claim, odds
+
+    def _read(self, pairs: Sequence[tuple[str, str]]) -> list[Reading]:
+        assert self.encoder is not None
+        return [
+            reading
+            for start in self._while_wanted(range(0, len(pairs), _PAIRS_AT_ONCE))
+            for reading in self.encoder.read(pairs[start : start + _PAIRS_AT_ONCE])
+        ]
+
+    def _while_wanted(self, items: Iterable[T]) -> Iterator[T]:
+        for item in items:
+            if self.ended is not None and self.ended.is_set():
+                raise asyncio.CancelledError
+            yield item
 
 
 def _language_of(passages: Passages) -> str | None:

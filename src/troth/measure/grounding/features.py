@@ -143,11 +143,11 @@ def _exact(analysis: Analysis) -> Columns:
     return dict(columns)
 
 
-def claim_features(analysis: Analysis, words: Columns, reading: Reading | None) -> dict[str, float]:
+def claim_features(analysis: Analysis, words: Columns) -> dict[str, float]:
     content = [place for place, flag in enumerate(words["content"]) if flag]
     size = len(content) or 1
     evidence = analysis.found.evidence
-    features = {
+    return {
         "size": math.log(1 + len(content)) / 3,
         "novel_count": math.log(1 + sum(words["novel"])) / 2,
         "novel_share": sum(words["novel"]) / size,
@@ -160,16 +160,20 @@ def claim_features(analysis: Analysis, words: Columns, reading: Reading | None) 
         "best_has_negation": bool(evidence) and any(map(is_negation, evidence[0].words)),
         **{f"form_{form}": analysis.piece.form == form for form in _FORMS},
     }
-    if reading is not None:
-        against, entailed, neither = map(float, reading.logits)
-        total = math.exp(against) + math.exp(entailed) + math.exp(neither)
-        features |= {
-            "entailed": math.exp(entailed) / total,
-            "contradicted": math.exp(against) / total,
-            "entailed_over_neither": (entailed - neither) / 5,
-            "entailed_over_against": (entailed - against) / 5,
-        }
-    return features
+
+
+def reading_features(reading: Reading | None) -> dict[str, float]:
+    """All zero for a claim that the encoder did not read."""
+    against, entailed, neither = (0.0, 0.0, 0.0) if reading is None else map(float, reading.logits)
+    total = math.exp(against) + math.exp(entailed) + math.exp(neither)
+    read = reading is not None
+    return {
+        "read": read,
+        "entailed": read * math.exp(entailed) / total,
+        "contradicted": read * math.exp(against) / total,
+        "entailed_over_neither": (entailed - neither) / 5,
+        "entailed_over_against": (entailed - against) / 5,
+    }
 
 
 def answer_features(claims: Sequence[dict[str, float]]) -> None:

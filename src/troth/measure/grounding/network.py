@@ -7,7 +7,7 @@ operations that NumPy and PyTorch share, so checking and training run the same c
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,9 +21,10 @@ from troth.errors import SetupError
 from troth.io.atomic import replacing, writing
 from troth.measure.grounding.inputs import Inputs
 
-FORMAT = 1
+FORMAT = 2  # 2 may hold a screen
 FILE_NAME = "checker.safetensors"
 SHARPNESS = 1.5  # 1 adds the claims' odds; higher leans to the worst, as errors come together
+_SCREEN = "screen."
 
 
 class Batch(NamedTuple):
@@ -83,9 +84,9 @@ def neighbours(sizes: NDArray[np.int64]) -> tuple[Any, Any, Any]:
     )
 
 
-def answer_odds(claim_odds: NDArray[Any]) -> float:
-    """Log-odds that some claim is wrong: never below the worst claim's."""
-    return float(np.logaddexp.reduce(SHARPNESS * claim_odds) / SHARPNESS)
+def answer_odds(claim_odds: NDArray[Any], starts: Any = (0,)) -> NDArray[Any]:
+    """For each answer, whose claims begin at `starts`, the log-odds that some claim is wrong."""
+    return np.logaddexp.reduceat(SHARPNESS * claim_odds, starts) / SHARPNESS
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,7 @@ class Network:
     shift: float = 0.0
     claim_threshold: float = 0.0  # log-odds from which a claim is flagged
     word_threshold: float = 0.0  # and from which a word of a flagged claim is marked
+    screen: "Network | None" = None  # a fast network, which says what the encoder need not read
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -109,6 +111,7 @@ class Network:
         digest = hashlib.sha256(json.dumps(self._settings()).encode())
         for name in sorted(self.weights):
             digest.update(self.weights[name].tobytes())
+        digest.update(self.screen.fingerprint.encode() if self.screen else b"")
         return digest.hexdigest()[:16]
 
     def describe(self) -> dict[str, Any]:
@@ -120,6 +123,14 @@ class Network:
             "weights": self.fingerprint,
             "encoder": self.encoder,
         }
+
+    def member(self, fold: int) -> "Network":
+        """The one member that was trained without this fold of the sources."""
+        weights = {
+            name: array.take([fold], axis=int(name in ("word_state", "claim_state")))
+            for name, array in self.weights.items()
+        }
+        return replace(self, weights=weights, screen=self.screen and self.screen.member(fold))
 
     def batch(self, inputs: Inputs) -> Batch:
         return Batch(
@@ -147,10 +158,12 @@ class Network:
     def save(self, folder: Path) -> None:
         with writing(folder):
             folder.mkdir(parents=True, exist_ok=True)
-        arrays = {
-            name: np.ascontiguousarray(array, np.float16) for name, array in self.weights.items()
-        }
-        header = {"troth": json.dumps({"format": FORMAT, **self._settings()})}
+        weights, settings = dict(self.weights), {"format": FORMAT, **self._settings()}
+        if self.screen:
+            weights |= {_SCREEN + name: array for name, array in self.screen.weights.items()}
+            settings["screen"] = self.screen._settings()
+        arrays = {name: np.ascontiguousarray(array, np.float16) for name, array in weights.items()}
+        header = {"troth": json.dumps(settings)}
         with replacing(folder / FILE_NAME) as draft:
             draft.write_bytes(save(arrays, header))
 
@@ -165,6 +178,10 @@ class Network:
                 raise SetupError(
                     f"{folder} holds checker format {version}; upgrade Troth to use it."
                 )
+            if "screen" in settings:
+                own = [name for name in names if name.startswith(_SCREEN)]
+                inner = {name.removeprefix(_SCREEN): weights.pop(name) for name in own}
+                settings["screen"] = cls(inner, **settings["screen"])
             return cls(weights, **settings)
         except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
             raise SetupError(
@@ -172,7 +189,7 @@ class Network:
             ) from error
 
     def _settings(self) -> dict[str, Any]:
-        names = [name for name in self.__dataclass_fields__ if name != "weights"]
+        names = [name for name in self.__dataclass_fields__ if name not in ("weights", "screen")]
         return {name: getattr(self, name) for name in names}
 
 

@@ -2,15 +2,13 @@
 
 import json
 import re
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from troth.models.base import Request
 from troth.models.openai.failures import Failure
-from troth.models.prompts import with_schema_in_prompt, without_system_turns
+from troth.models.prompts import alternating, with_schema_in_prompt, without_system_turns
 from troth.models.schemas import is_strict
-from troth.protocols import Message
 
 THINKING_TOKENS = 4096  # added to the output limit of a model that spends it on reasoning
 
@@ -44,7 +42,7 @@ class Dialect:
         response_format = self._response_format(request.schema)
         if self.ignores_schemas or "json_schema" not in (response_format or {}):
             request = with_schema_in_prompt(request)
-        turns = _alternating(request.messages)
+        turns = alternating(request.messages)
         if "system" in self.dropped:
             turns = without_system_turns(turns)
         limit = request.max_tokens
@@ -99,17 +97,3 @@ class Dialect:
         if "json_object" not in self.dropped and schema.get("type") == "object":
             return {"type": "json_object"}
         return None
-
-
-def _alternating(turns: Sequence[Message]) -> tuple[Message, ...]:
-    """A logged tool call leaves an empty assistant turn, and its results come as the user's.
-
-    Some servers refuse an empty turn, and some chat templates two user turns in a row.
-    """
-    kept: list[Message] = []
-    for turn in turns:
-        if turn.role == "user" and kept and kept[-1].role == "user":
-            kept[-1] = Message("user", f"{kept[-1].content}\n\n{turn.content}")
-        elif turn.role != "assistant" or turn.content.strip():
-            kept.append(turn)
-    return tuple(kept)
