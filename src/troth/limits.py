@@ -18,6 +18,9 @@ REQUESTS_AT_ONCE = 64  # that the server works on; --max-requests changes it
 REQUEST_FIELDS = 10_000  # at the top of one row sent to the server
 CHOICES = 128  # in one reply through the proxy
 UPSTREAM_BYTES = 64 * 2**20  # one reply through the proxy, with its log-probabilities
+UPLOAD_BYTES = 256 * 2**20  # a file of reports sent to the review page; `review import` has none
+NOTE_CHARS = 10_000  # a reviewer's note on one decision
+SEARCH_CHARS = 500  # a search of the review queue
 
 
 def require_within(size: int, limit: int, what: str) -> None:
