@@ -38,13 +38,20 @@ class Metrics:
         self.working = Gauge(
             "troth_requests_working", "Those that count towards --max-requests.", registry=registry
         )
-        self.waiting = Gauge(
-            "troth_review_waiting", "Items that no reviewer has decided.", registry=registry
-        )
+        self._queue = Gauge("troth_review_queue", "Open items.", ["kind"], registry=registry)
+        self._outbox = Gauge("troth_webhook_outbox", "Not posted.", ["state"], registry=registry)
+        self._database = Gauge("troth_database_up", "1 if it answers.", registry=registry)
 
     def answered(self, path: str, status: int, seconds: float) -> None:
         self._requests.labels(path, status).inc()
         self._seconds.labels(path).observe(seconds)
+
+    def stored(self, queue: dict[str, int] | None, outbox: dict[str, int] | None) -> None:
+        """None while the database is away; the last counts then stand."""
+        self._database.set(queue is not None)
+        for gauge, counts in ((self._queue, queue), (self._outbox, outbox)):
+            for name, count in (counts or {}).items():
+                gauge.labels(name).set(count)
 
     def reported(self, origin: str, report: Report) -> None:
         self._reports.labels(origin, report.verdict, report.route).inc()

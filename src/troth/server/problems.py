@@ -7,7 +7,6 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
-from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -16,7 +15,6 @@ from troth.io.values import whole_characters
 from troth.server.log import log
 
 CLIENT_LEFT = 499  # nginx's name for it; only metrics ever see it
-NO_DATABASE = "Troth cannot reach its database; try again shortly."
 _TYPES = {413: "too_large", 422: "invalid_request"}  # their phrases differ between Pythons
 
 
@@ -46,14 +44,11 @@ def explain_errors(app: FastAPI) -> None:
         return problem(422, str(error))
 
     @app.exception_handler(SetupError)
-    async def misconfigured(request: Request, error: SetupError) -> Response:
-        log.error("%s", error)
-        return problem(503, str(error))
-
-    @app.exception_handler(OperationalError)
-    async def no_database(request: Request, error: OperationalError) -> Response:
-        log.error("The database failed: %s", error.orig)
-        return problem(503, NO_DATABASE, {"Retry-After": "5"})
+    async def unavailable(request: Request, error: SetupError) -> Response:
+        log.error("%s", error)  # it names the database, which is not for callers
+        return problem(
+            503, "Troth cannot use its database; its log says why.", {"Retry-After": "5"}
+        )
 
     @app.exception_handler(ClientDisconnect)
     async def left(request: Request, error: ClientDisconnect) -> Response:

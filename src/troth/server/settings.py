@@ -119,6 +119,9 @@ class Settings:
             raise InputError(f"--pass takes {', '.join(PASSABLE)} or none, not {unknown[0]!r}.")
         if self.upstream is not None:
             _require_address(self.upstream, "--upstream", "http://localhost:8080/v1")
+            address = urlsplit(self.upstream)
+            if is_loopback(address.hostname or "") and address.port == self.port:
+                raise InputError("--upstream is on Troth's own port; give another --port.")
         elif self.on_doubt != "annotate" or self.by_sentence or self.full_report:
             raise InputError("--on-doubt, --by-sentence and --full-report need --upstream URL.")
         if self.upstream_key is not None and not _fits_a_header(self.upstream_key):
