@@ -4,13 +4,13 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, takewhile
 
 from troth.measure.grounding.passages import Passage, Passages
 from troth.measure.grounding.retrieval import Found
 from troth.measure.grounding.wording import Wording
 from troth.text.quantities import Date, Quantity
-from troth.text.words import FUNCTION_KEYS
+from troth.text.words import FUNCTION_KEYS, LIGHT_KEYS
 
 # As often a figure of speech, or the top of a scale, as a fact.
 _VAGUE = re.compile(
@@ -37,7 +37,7 @@ class Amount:
     match_fit: float
     rival: tuple[Passage, Quantity] | None  # the best-fitting different value of the same kind
     rival_fit: float
-    derived: bool  # a sum, difference or share of numbers in the evidence
+    derived: bool  # a sum, difference or share of numbers in the evidence, or a count of its items
 
     @property
     def misplaced(self) -> bool:
@@ -62,11 +62,11 @@ def check_amounts(
         match, match_fit, rival, rival_fit = None, 0.0, None, 0.0
         for passage, other in offered:
             if agrees(said, other) and _year_is_given(said, other, passages):
-                fit = _fit(around, passage, other) / total
+                fit = fit_of(around, passage, other) / total
                 if match is None or fit > match_fit:
                     match, match_fit = passage, fit
             elif likeness := _likeness(said, other):
-                fit = likeness * _fit(around, passage, other) / total
+                fit = likeness * fit_of(around, passage, other) / total
                 if fit > rival_fit and any(agrees(own, other) for own in claim.quantities):
                     fit *= 0.8  # the claim has that value too: it takes a clear swap to count
                 if fit > rival_fit:
@@ -77,7 +77,9 @@ def check_amounts(
         if match is not None and _is_label(claim, places, match):
             rival, rival_fit = None, 0.0
         derived = match is None and (
-            _is_derived(said, claim, found.premise) or bool(rival and _satisfies(said, rival[1]))
+            _is_derived(said, claim, found.premise)
+            or _is_count(said, claim, places, found.evidence)
+            or bool(rival and _satisfies(said, rival[1]))
         )
         vague = bool(_VAGUE.match(claim.text, said.start))
         yield Amount(said, places, vague, match, match_fit, rival, rival_fit, derived)
@@ -187,7 +189,8 @@ def _surroundings(claim: Wording, places: range, weights: dict[str, float]) -> d
     return around
 
 
-def _fit(around: dict[str, float], passage: Passage, quantity: Quantity) -> float:
+def fit_of(around: dict[str, float], passage: Passage, quantity: Quantity) -> float:
+    """How much of the weight of the words in `around` stands near the quantity."""
     places = passage.within(quantity.start, quantity.end)
     fit = 0.0
     for key, weight in around.items():
@@ -225,6 +228,26 @@ def _is_derived(said: Quantity, claim: Wording, premise: Sequence[Passage]) -> b
     return any(_close(said, result) for result in results)
 
 
+def _is_count(said: Quantity, claim: Wording, places: range, evidence: Sequence[Passage]) -> bool:
+    """Whether "three colours" counts a list of colours in the evidence, or the claim's own list."""
+    if said.kind != "number" or said.dimension or said.bound or not evidence:
+        return False
+    counted = set(claim.keys[places.stop : places.stop + 2]) - FUNCTION_KEYS
+    # Most sentences end in something that looks like a list of two.
+    listing = (p for p in evidence if said.value > 2 or p.statement.is_field)
+    lists = [p.text for p in listing if not p.terms.isdisjoint(counted - LIGHT_KEYS)]
+    lists.append(claim.text[said.end :].partition(":")[2])
+    return said.value > 1 and any(_list_length(text) == said.value for text in lists)
+
+
+def _list_length(text: str) -> int:
+    """Of the run of short items, parted by commas and "and", that ends the text."""
+    items = _SEPARATOR.split(text.rpartition(":")[2])
+    short = takewhile(lambda item: len(item.split()) <= 3, reversed(items[1:]))
+    return 1 + len(list(short))
+
+
+_SEPARATOR = re.compile(r",? (?:and|or) |, ")
 _ARITHMETIC = frozenset(
     """total totals totalling totaling altogether together combined sum both more fewer less
     difference increase increased decrease decreased rose fell grew dropped gap later earlier

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from troth.measure.grounding.amounts import Amount, check_amounts
+from troth.measure.grounding.comparisons import Comparison, check_comparison
 from troth.measure.grounding.conflicts import Conflict, find_conflicts, is_name
 from troth.measure.grounding.passages import Passages
 from troth.measure.grounding.retrieval import Found, find_evidence, premise_text
@@ -25,6 +26,7 @@ class Analysis:
     found: Found
     amounts: list[Amount]
     conflicts: list[Conflict]
+    comparison: Comparison | None
     context: list[str]  # keys of what its "it" or "they" may stand for
 
     @cached_property
@@ -60,6 +62,8 @@ class Analysis:
             if amount.derived and amount.quantity.bound in ("", "about"):
                 result = self.claim.text[amount.quantity.start : amount.quantity.end]
                 premise += f" That comes to {result}."
+        if self.comparison and self.comparison.holds:
+            premise += f" That is {self.claim.written(self.comparison.places)}."
         return premise, self.claim.text
 
     def in_answer(self, start: int, end: int) -> tuple[int, int]:
@@ -79,11 +83,9 @@ def analyse(pieces: Iterable[Piece], row: Row, passages: Passages) -> list[Analy
         own = claim.within(len(piece.before), len(piece.before) + len(piece.body))
         amounts = list(check_amounts(claim, found, passages, context))
         conflicts = find_conflicts(claim, found, passages)
-        analyses.append(
-            Analysis(
-                piece, claim, own if piece.body else range(0), found, amounts, conflicts, context
-            )
-        )
+        comparison = check_comparison(claim, found, passages)
+        own = own if piece.body else range(0)
+        analyses.append(Analysis(piece, claim, own, found, amounts, conflicts, comparison, context))
         if not leans:
             subject = _names(claim) or subject
     return analyses

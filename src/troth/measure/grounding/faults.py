@@ -35,6 +35,7 @@ def find_faults(analysis: Analysis) -> list[Fault]:
     amounts = list(_amounts(analysis))
     return [
         *amounts,
+        *_comparison(analysis),
         *_conflicts(analysis, bool(amounts)),
         *_denials(analysis),
         *_polarity(analysis),
@@ -79,6 +80,13 @@ def _amounts(analysis: Analysis) -> Iterator[Fault]:
             )
             certain = firm and analysis.piece.form in ("field", "short") and said.kind != "time"
             yield Fault(said.start, said.end, reason, None, False, certain=certain)
+
+
+def _comparison(analysis: Analysis) -> Iterator[Fault]:
+    if (comparison := analysis.comparison) and not comparison.holds:
+        spans = [analysis.claim.spans[place] for place in comparison.places]
+        reason = f"the sources give {comparison.figures}"
+        yield Fault(spans[0][0], spans[-1][1], reason, comparison.passages[1], certain=True)
 
 
 def _rival_is_taken(analysis: Analysis, amount: Amount) -> bool:

@@ -30,6 +30,8 @@ def word_features(analysis: Analysis, passages: Passages, asked: set[str]) -> Co
     keys, words = claim.keys, claim.words
     content = [key not in FUNCTION_KEYS for key in keys]
     settled = {p for amount in analysis.amounts if not amount.missing for p in amount.places}
+    if analysis.comparison and analysis.comparison.holds:
+        settled.update(analysis.comparison.places)
     best = found.evidence[0].terms | found.evidence[0].implied if found.evidence else set()
     read = best.union(*(passage.terms for passage in found.premise))
     known = [
