@@ -16,6 +16,7 @@ SAMPLES = 1_000  # other answers to one question
 SCHEMA_CHARS = 1_000_000
 DOCUMENT_BYTES = 512 * 2**20  # one file given to the indexer
 WEB_QUERY_CHARS = 2_000
+SEARCH_WIDTH = 10_000  # simulations or candidates for one token of guided decoding
 REQUEST_BYTES = 10 * 2**20  # one request to the server; --max-body changes it
 REQUESTS_AT_ONCE = 64  # that the server works on; --max-requests changes it
 REQUEST_FIELDS = 10_000  # at the top of one row sent to the server
