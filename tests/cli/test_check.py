@@ -211,12 +211,15 @@ def test_an_interrupted_run_keeps_whole_lines_under_another_name(stop):
     command = [*PROGRAM, table(*[RIGHT] * 20_000), "-o", "out.jsonl"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         while process.poll() is None and not any(
-            path.stat().st_size > 5_000 for path in Path().glob(".*out.jsonl")
+            path.stat().st_size > 5_000 for path in Path().glob(".out.jsonl.job/reports.jsonl")
         ):
             time.sleep(0.02)
         process.send_signal(stop)
         said = process.stderr.read()
     ids = [int(report.id) for report in read_reports("out.partial.jsonl")]
     assert ids == list(range(1, len(ids) + 1))
-    assert said == f"Stopped early. Kept {len(ids):,} reports in out.partial.jsonl.\n"
+    assert said.splitlines() == [
+        f"Stopped early. Kept {len(ids):,} reports in out.partial.jsonl.",
+        "To finish the job, run the same command with --resume.",
+    ]
     assert (process.returncode, Path("out.jsonl").exists()) == (130, False)

@@ -9,10 +9,11 @@ from typing import Any
 from troth.errors import InputError
 from troth.io.field_columns import judged_columns
 from troth.io.rows import BrokenRow
-from troth.measure.fields import Shape, escaped
+from troth.measure.fields import Shape
 from troth.protocols import Row
 from troth.report import Report
 from troth.sources.documents import Document, Unread, read_documents
+from troth.text.pointers import escaped
 
 
 def document_rows(

@@ -1,20 +1,23 @@
 """Runs a pipeline over many rows: several at once, in order, in bounded memory."""
 
 import asyncio
-import inspect
 from collections import deque
-from collections.abc import Callable, Coroutine, Generator, Iterable
+from collections.abc import Awaitable, Callable, Generator, Iterable
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-from troth.blocking import background_loop, wait_for
+from troth.batch.interrupts import result_of
+from troth.blocking import background_loop
 from troth.errors import InputError, SetupError
 from troth.io.rows import BrokenRow
 from troth.pipeline import Pipeline
 from troth.protocols import Budget, Row, Run
 from troth.report import Report, Step
 
-_WAITING = 8  # rows read ahead for each one in flight, so that a slow row does not stall the rest
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+WAITING = 8  # rows read ahead for each one in flight, so that a slow row does not stall the rest
 
 
 def stream(
@@ -30,51 +33,83 @@ def stream(
     A row that breaks gives an `unchecked` report. A `SetupError` ends the run, since every row
     would meet it. Closing the generator cancels the rows in flight.
     """
-    if concurrency < 1:
-        raise InputError(f"concurrency is {concurrency}; it must be at least 1.")
-    loop = background_loop()
-    slots = asyncio.Semaphore(concurrency)
     shared = budget or Budget()
-    pending: deque[Future[Report]] = deque()
 
-    async def one(row: Row | BrokenRow) -> Report:
-        async with slots:
-            return await _report(pipeline, row, Run(budget=shared, on_step=on_step))
+    def one(row: Row | BrokenRow) -> Awaitable[Report]:
+        return report_on(pipeline, row, Run(budget=shared, on_step=on_step))
 
-    newest = None
+    return in_order(Lanes(one, concurrency).submit, rows, concurrency * WAITING)
+
+
+class Lanes(Generic[Item, Result]):
+    """Does async `work` on the background loop, for at most `count` items at once."""
+
+    def __init__(self, work: Callable[[Item], Awaitable[Result]], count: int) -> None:
+        if count < 1:
+            raise InputError(f"concurrency is {count}; it must be at least 1.")
+        self._work, self._free = work, asyncio.Semaphore(count)
+        self._loop = background_loop()
+
+    def submit(self, item: Item) -> "Future[Result]":
+        # The coroutine is made on the loop, so Ctrl-C cannot fall between making and starting it.
+        outcome: Future[Result] = Future()
+        self._loop.call_soon_threadsafe(self._start, item, outcome)
+        return outcome
+
+    def _start(self, item: Item, outcome: "Future[Result]") -> None:
+        task = self._loop.create_task(self._in_turn(item, outcome))
+
+        def cancel_too(_: Any) -> None:
+            if outcome.cancelled():
+                self._loop.call_soon_threadsafe(task.cancel)
+
+        outcome.add_done_callback(cancel_too)
+
+    async def _in_turn(self, item: Item, outcome: "Future[Result]") -> None:
+        async with self._free:
+            if outcome.cancelled():
+                return
+            try:
+                result = await self._work(item)
+            except (Exception, asyncio.CancelledError) as error:
+                if outcome.set_running_or_notify_cancel():
+                    outcome.set_exception(error)
+            else:
+                if outcome.set_running_or_notify_cancel():
+                    outcome.set_result(result)
+
+
+def in_order(
+    submit: Callable[[Item], "Future[Result]"], items: Iterable[Item], ahead: int
+) -> Generator[Result, None, None]:
+    """Each item's result, with at most `ahead` submitted and not yet given."""
+    pending: deque[Future[Result]] = deque()
+    unread, unreadable = iter(items), None
     try:
-        unreadable = None
-        try:
-            for row in rows:
-                newest = one(row)
-                pending.append(asyncio.run_coroutine_threadsafe(newest, loop))
-                while pending and (pending[0].done() or len(pending) >= concurrency * _WAITING):
-                    yield pending[0].result()
-                    pending.popleft()
-        except InputError as error:  # the file broke off; the rows before that still count
-            unreadable = error
+        while True:
+            try:
+                item = next(unread)
+            except StopIteration:
+                break
+            except InputError as error:  # the file broke off; the rows before that still count
+                unreadable = error
+                break
+            pending.append(submit(item))
+            while pending and (pending[0].done() or len(pending) >= ahead):
+                yield result_of(pending[0])
+                pending.popleft()
         while pending:
-            yield pending[0].result()
+            yield result_of(pending[0])
             pending.popleft()
         if unreadable is not None:
             raise unreadable
-    except KeyboardInterrupt:
-        if newest is not None:
-            wait_for(_close_if_unscheduled(newest))
-        raise
     finally:
         for future in reversed(pending):
             future.cancel()
 
 
-async def _close_if_unscheduled(work: Coroutine[Any, Any, Report]) -> None:
-    """Ctrl-C can fall between making a row's work and scheduling it, and Python would warn."""
-    await asyncio.sleep(0)  # by now, whatever was scheduled has started
-    if inspect.getcoroutinestate(work) == inspect.CORO_CREATED:
-        work.close()
-
-
-async def _report(pipeline: Pipeline, row: Row | BrokenRow, run: Run) -> Report:
+async def report_on(pipeline: Pipeline, row: Row | BrokenRow, run: Run) -> Report:
+    """The row's report, which is `unchecked` if the row is broken or breaks the pipeline."""
     if isinstance(row, BrokenRow):
         report = Report(verdict="unchecked", reason=row.reason, code="failed.row")
     else:

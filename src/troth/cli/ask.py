@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,8 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from troth.cli import decoding_options, memory_options, model_options, options, source_options
+from troth.cli.batch_options import BatchFlags
 from troth.cli.groups import Group
-from troth.cli.running import Delivery, run_one, run_rows
+from troth.cli.jobs import open_tables, run_job
+from troth.cli.running import Delivery, run_one
 from troth.errors import InputError
 
 if TYPE_CHECKING:
@@ -106,6 +109,7 @@ def command(
     cache: model_options.Cache = None,
     concurrency: model_options.Concurrency = None,
     timeout: model_options.Timeout = None,
+    batch: BatchFlags,
 ) -> None:
     """Answer a question, fix what is wrong in the answer, and check the result.
 
@@ -117,7 +121,6 @@ def command(
       troth ask --file questions.csv --index corpus --model gpt-4o-mini -o answers.html
     """
     from troth.api.ask import Asking
-    from troth.io.rows import read_rows
     from troth.io.values import as_text
     from troth.measure.confidence import SIGNALS
     from troth.protocols import Row
@@ -150,12 +153,8 @@ def command(
     inputs = [file, profile, *source, *prompt_files.values(), source_options.corpus_record(index)]
     delivery = Delivery(output, as_json, no_text, fail_under, inputs)
     layout = options.build_layout(column, source, source_roles, required=())
-    writer = model_options.build_model(
-        model, base_url=base_url, cache=cache, concurrency=concurrency, timeout=timeout
-    )
-    asking = Asking(
-        model=writer,
-        index=source_options.build_retriever(index, rerank, web, searxng),
+    named = Asking(
+        model=model,
         system=system,
         draft=draft,
         candidates=candidates,
@@ -172,12 +171,26 @@ def command(
         profile=profile,
         max_tokens=max_tokens,
     )
+
+    def loaded() -> Asking:
+        writer = model_options.build_model(
+            model, base_url=base_url, cache=cache, concurrency=concurrency, timeout=timeout
+        )
+        retriever = source_options.build_retriever(index, rerank, web, searxng)
+        return replace(named, model=writer, index=retriever)
+
     if file is not None:
-        rows = _checked_head(_usable(read_rows(file, layout), asking), file)
-        at_once = model_options.rows_at_once(writer)
-        run_rows(asking.pipeline(), rows, delivery, concurrency=at_once, max_calls=max_calls)
+        tables, delivery = open_tables([file], layout, delivery)
+        run_job(
+            lambda: loaded().pipeline(),
+            lambda: _checked_head(_usable(tables(), named), file),
+            delivery,
+            batch,
+            count=tables.count,
+        )
+    batch.require_unused()
     row = Row(answer and as_text(answer), layout.sources, as_text(question) or None)
-    pipeline, live = asking.pipeline_for(row), None if no_text else print_step
+    pipeline, live = loaded().pipeline_for(row), None if no_text else print_step
     run_one(pipeline, row, delivery, max_calls=max_calls, on_step=live, show=print_answer)
 
 

@@ -7,10 +7,10 @@ from typing import Annotated
 import typer
 
 from troth.cli import model_options, options, source_options
-from troth.cli.running import Delivery, run_file, run_one
+from troth.cli.batch_options import BatchFlags
+from troth.cli.jobs import run_tables
+from troth.cli.running import Delivery, run_one
 from troth.errors import InputError
-
-_LOCAL_ROWS_AT_ONCE = 4
 
 
 def command(
@@ -19,7 +19,8 @@ def command(
         typer.Argument(
             metavar="FILE",
             help="Rows with an answer and its sources: JSON Lines, JSON, CSV, TSV, Parquet or "
-            "Excel. Leave it out, or give -, to read standard input.",
+            "Excel; a folder of those; or the input and output files of an OpenAI batch. "
+            "Leave it out, or give -, to read standard input.",
         ),
     ] = None,
     answer: Annotated[
@@ -54,6 +55,8 @@ def command(
     cache: model_options.Cache = None,
     concurrency: model_options.Concurrency = None,
     timeout: model_options.Timeout = None,
+    *,
+    batch: BatchFlags,
 ) -> None:
     """Check answers against their sources, and mark the words that are wrong.
 
@@ -63,43 +66,43 @@ def command(
     Examples:
       troth check answers.jsonl -o report.html
       troth check log.csv --column answer=reply --fail-under 0.5
+      troth check million.parquet -o reports.parquet --resume
       troth check --answer "It opened in 1898." --source tower.txt
     """
     from troth.api.check import checking
     from troth.io.values import as_text
+    from troth.pipeline import Pipeline
     from troth.protocols import Row
 
     files, documents = files or [], source or []
     if answer is None:
-        path = _table(files, question)
+        files = _tables(files, question)
     elif column or source_roles or (files and not documents):
         raise InputError("--answer checks one answer against --source FILE; it takes no table.")
     else:
+        batch.require_unused()
         documents += files  # `--source docs/*.md` leaves all but the first here
     inputs = [*files, *documents, profile, source_options.corpus_record(index)]
     delivery = Delivery(output, as_json, no_text, fail_under, inputs)
-    retriever = source_options.build_retriever(index, rerank, web, searxng)
-    required = ["answer"] if retriever else ["answer", "sources"]
+    required = ["answer"] if index or web else ["answer", "sources"]
     layout = options.build_layout(column, documents, source_roles, required=required)
-    judge = model_options.build_model(
-        model, base_url=base_url, cache=cache, concurrency=concurrency, timeout=timeout
-    )
-    pipeline = checking(checker, judge, profile, retriever)
+
+    def build() -> Pipeline:
+        retriever = source_options.build_retriever(index, rerank, web, searxng)
+        judge = model_options.build_model(
+            model, base_url=base_url, cache=cache, concurrency=concurrency, timeout=timeout
+        )
+        return checking(checker, judge, profile, retriever)
+
     if answer is not None:
         row = Row(as_text(answer), layout.sources, as_text(question) or None)
-        run_one(pipeline, row, delivery, max_calls=max_calls)
-    at_once = model_options.rows_at_once(judge) if judge else concurrency or _LOCAL_ROWS_AT_ONCE
-    run_file(pipeline, path, layout, delivery, concurrency=at_once, max_calls=max_calls)
+        run_one(build(), row, delivery, max_calls=max_calls)
+    run_tables(build, files, layout, delivery, batch)
 
 
-def _table(files: list[Path], question: str | None) -> Path:
+def _tables(files: list[Path], question: str | None) -> list[Path]:
     if question is not None:
         raise InputError("--question goes with --answer; a file has its questions in a column.")
-    if len(files) > 1:
-        raise InputError(
-            f"Check one file at a time; got {files[0]} and {files[1]}. "
-            "To give several documents, put --source before each."
-        )
     if not files and sys.stdin.isatty():
         raise InputError("Give a FILE of answers, or --answer TEXT --source FILE. See --help.")
-    return files[0] if files else Path("-")
+    return files or [Path("-")]

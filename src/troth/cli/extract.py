@@ -1,6 +1,7 @@
 """`troth extract`: one validated object for each document."""
 
-from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,9 @@ import typer
 
 from troth.cli import model_options as models
 from troth.cli import options
-from troth.cli.running import Delivery, deliver, warn
+from troth.cli.batch_options import BatchFlags
+from troth.cli.jobs import run_job
+from troth.cli.running import Delivery, warn
 from troth.cli.source_options import DocumentColumns, document_columns
 from troth.errors import InputError
 
@@ -47,6 +50,8 @@ def command(
     cache: models.Cache = None,
     concurrency: models.Concurrency = None,
     timeout: models.Timeout = None,
+    *,
+    batch: BatchFlags,
 ) -> None:
     """Fill a schema from each document, with evidence, trust and a route for each field.
 
@@ -59,10 +64,10 @@ def command(
     """
     from troth.api.extract import extracting
     from troth.batch.extraction import document_rows, with_field_columns
-    from troth.batch.stream import stream
+    from troth.io.reports import is_partial
     from troth.io.tables import table_suffix
     from troth.models.schemas import as_schema
-    from troth.protocols import Budget
+    from troth.pipeline import Pipeline
     from troth.sources.documents import is_table, require_columns
     from troth.sources.files import find_files
     from troth.views.terminal import print_report
@@ -75,24 +80,30 @@ def command(
         files = {"-": paths[0]}
     else:
         found = find_files(paths, lambda name, why: warn(f"Skipped {name}: {why}"))
-        files = {name: path for name, path in found.items() if not path.samefile(schema)}
+        files = {
+            name: path
+            for name, path in found.items()
+            if not path.samefile(schema) and not (output and is_partial(path, output))
+        }
     if not files:
         raise InputError(f"Found no documents in {', '.join(map(str, paths))}.")
     delivery = Delivery(output, as_json, no_text, fail_under, [schema, profile, *files.values()])
-    rows = document_rows(files, mapped)
-    writer = models.build_model(
-        model, base_url=base_url, cache=cache, concurrency=concurrency, timeout=timeout
-    )
-    assert writer is not None
-    pipeline = extracting(wanted, writer, samples, checker, profile, system, part_chars=part_chars)
+
+    def build() -> Pipeline:
+        writer = models.build_model(
+            model, base_url=base_url, cache=cache, concurrency=concurrency, timeout=timeout
+        )
+        assert writer is not None
+        return extracting(wanted, writer, samples, checker, profile, system, part_chars=part_chars)
+
     total = None if any(map(is_table, files.values())) else len(files)
     tabular = output is not None and table_suffix(output) in (".csv", ".tsv", ".parquet")
-    at_once = models.rows_at_once(writer)
-    with closing(stream(pipeline, rows, concurrency=at_once, budget=Budget(max_calls))) as reports:
-        deliver(
-            (with_field_columns(report, wanted) for report in reports) if tabular else reports,
-            delivery,
-            total=total,
-            show=print_report if total == 1 else None,
-            decider=pipeline.decide,
-        )
+    run_job(
+        build,
+        partial(document_rows, files, mapped),
+        delivery,
+        replace(batch, given=batch.given | {"the documents' names": " ".join(files)}),
+        count=lambda: total,
+        finish=partial(with_field_columns, schema=wanted) if tabular else None,
+        show=print_report if total == 1 else None,
+    )

@@ -31,7 +31,7 @@ MaxCalls = Annotated[
         "--max-calls",
         metavar="N",
         min=0,
-        help="Make at most this many model calls in all; rows past the cap are unchecked.",
+        help="Make at most this many model calls in the whole job; rows past it are unchecked.",
     ),
 ]
 Cache = Annotated[
@@ -74,8 +74,3 @@ def build_model(
         if value is not None:
             raise InputError(f"{flag} needs --model NAME.")
     return None
-
-
-def rows_at_once(model: "Model | None") -> int:
-    """How many rows to have under way, so that the model never waits for one to be prepared."""
-    return 1 if model is None else 2 * (getattr(model, "concurrency", None) or 8)

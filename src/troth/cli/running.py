@@ -2,27 +2,24 @@
 
 import io
 import os
-import signal
 import sys
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
-from troth.errors import InputError, SetupError
+from troth.errors import SetupError
 
 if TYPE_CHECKING:
     from troth.decide.drift import DriftWatch
     from troth.io.reports import ReportWriter
-    from troth.io.rows import BrokenRow, Layout
     from troth.pipeline import Pipeline
     from troth.protocols import Decider, Row
     from troth.report import Report, Step
-    from troth.views.summary import Summary
 
 _READER_LEFT = 141  # what a shell reports for any program piped into `head`
 
@@ -64,103 +61,111 @@ def run_one(
     show: "Callable[[Report], None] | None" = None,
 ) -> NoReturn:
     """Run one row, print its report, and exit. `show` replaces the terminal view."""
-    from troth.blocking import wait_for
+    from troth.batch.interrupts import result_of
+    from troth.batch.stream import Lanes
     from troth.protocols import Budget, Run
     from troth.views.terminal import print_report
 
     def reports() -> "Iterator[Report]":
-        yield wait_for(pipeline.run(row, Run(budget=Budget(max_calls), on_step=on_step)))
+        run = Run(budget=Budget(max_calls), on_step=on_step)
+        under_way = Lanes(partial(pipeline.run, row), 1).submit(run)
+        try:
+            yield result_of(under_way)
+        finally:
+            under_way.cancel()
 
     deliver(reports(), delivery, show=show or print_report)
-
-
-def run_file(
-    pipeline: "Pipeline",
-    path: Path,
-    layout: "Layout",
-    delivery: Delivery,
-    *,
-    concurrency: int = 4,
-    max_calls: int | None = None,
-    on_step: "Callable[[Step], None] | None" = None,
-) -> NoReturn:
-    """Run every row of a file ("-" is standard input), print the summary, and exit."""
-    from troth.io.atomic import require_apart
-    from troth.io.rows import read_rows
-
-    if delivery.output is not None:
-        require_apart(delivery.output, [path])
-    run_rows(
-        pipeline,
-        read_rows(path, layout),
-        delivery,
-        total=_count(path, layout),
-        concurrency=concurrency,
-        max_calls=max_calls,
-        on_step=on_step,
-    )
-
-
-def run_rows(
-    pipeline: "Pipeline",
-    rows: "Iterable[Row | BrokenRow]",
-    delivery: Delivery,
-    *,
-    total: int | None = None,
-    concurrency: int = 4,
-    max_calls: int | None = None,
-    on_step: "Callable[[Step], None] | None" = None,
-) -> NoReturn:
-    """`run_file` for rows that come from anywhere else."""
-    from troth.batch.stream import stream
-    from troth.protocols import Budget
-
-    reports = stream(
-        pipeline, rows, concurrency=concurrency, budget=Budget(max_calls), on_step=on_step
-    )
-    with closing(reports):
-        deliver(reports, delivery, total=total, decider=pipeline.decide)
 
 
 def deliver(
     reports: "Iterable[Report]",
     delivery: Delivery,
     *,
-    total: int | None = None,
     show: "Callable[[Report], None] | None" = None,
     decider: "Decider | None" = None,
 ) -> NoReturn:
-    """Write reports as they come, then the summary, and exit. With `show`, there is no summary.
+    """Write reports as they come, then the summary, and exit. For work that is not worth a job."""
+    from troth.batch.interrupts import interruptible
+    from troth.io.field_columns import without_text
+
+    presenter = Presenter(delivery, show=show, decider=decider)
+
+    def written(writer: "ReportWriter | None") -> "Iterator[tuple[None, Report]]":
+        for report in map(without_text, reports) if delivery.no_text else reports:
+            if writer is not None:
+                writer.write(report)
+            yield None, report
+
+    with interruptible(), _writer(delivery.output) as writer:
+        presenter.present(written(writer))
+    raise typer.Exit(presenter.conclude())
+
+
+class Presenter:
+    """What a person sees of a run. With `show`, each report is printed and there is no summary.
 
     Where `decider` is a profile, a batch whose scores have drifted from it ends with a warning.
     """
-    from troth.io.field_columns import without_text
-    from troth.views.progress import progress
-    from troth.views.summary import Summary, print_summary
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a narrow locale must not cost the result
-    summary = Summary(fail_under=delivery.fail_under)
-    drift = _drift_watch(decider)
-    quiet = show is not None or (delivery.as_json and sys.stdout.isatty())
-    with _writer(delivery.output) as writer, progress(total, hidden=quiet) as advance:
-        for whole in reports:
-            report = without_text(whole) if delivery.no_text else whole
-            summary.add(report)
-            if drift is not None:
-                drift.add(report)
-            if writer is not None:
-                writer.write(report)
-            if delivery.as_json:
-                _print_line(report.to_json())
-            elif show is not None:
-                show(report)
-            advance()
-    if show is None:
-        print_summary(summary, stderr=delivery.as_json)
-    for warning in drift.warnings() if drift else ():
-        warn(f"warning: {warning}")
-    raise typer.Exit(_conclude(summary, delivery, batch=show is None))
+    def __init__(
+        self,
+        delivery: Delivery,
+        *,
+        total: int | None = None,
+        show: "Callable[[Report], None] | None" = None,
+        decider: "Decider | None" = None,
+    ) -> None:
+        from troth.views.summary import Summary
+
+        self._delivery, self._total, self._show = delivery, total, show
+        self._summary = Summary(fail_under=delivery.fail_under)
+        self._drift = _drift_watch(decider)
+
+    def present(self, reports: "Iterable[tuple[bytes | None, Report]]") -> None:
+        """Each report comes after its line of JSON, where that is at hand."""
+        from troth.batch import interrupts
+        from troth.views.progress import progress
+
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # a narrow locale must not cost the result
+        as_json = self._delivery.as_json
+        quiet = self._show is not None or (as_json and sys.stdout.isatty())
+        with progress(self._total, hidden=quiet) as advance:
+            for line, report in reports:
+                self._summary.add(report)
+                if self._drift is not None:
+                    self._drift.add(report)
+                if as_json:
+                    _print_line(line or report.to_json().encode() + b"\n")
+                elif self._show is not None:
+                    self._show(report)
+                advance()
+                interrupts.check()
+
+    @property
+    def status(self) -> int:
+        return 1 if self._summary.under else 3 if self._summary.failed else 0
+
+    def conclude(self) -> int:
+        """Print the summary and the closing words, and give the exit status."""
+        from troth.views.summary import print_summary
+        from troth.views.wording import counted
+
+        summary, delivery, batch = self._summary, self._delivery, self._show is None
+        if batch:
+            print_summary(summary, stderr=delivery.as_json)
+        for warning in self._drift.warnings() if self._drift else ():
+            warn(f"warning: {warning}")
+        if delivery.output is not None:
+            warn(f"Wrote {counted(summary.rows, 'report')} to {delivery.output}.")
+        elif batch and not delivery.as_json:
+            warn("To keep every report, add -o reports.html, or .jsonl, .csv or .parquet.")
+        if summary.failed and batch:
+            warn(f"{counted(summary.failed, 'row')} failed; the first: {summary.first_failure}")
+        if summary.under:
+            rows = f"{summary.under:,} of {counted(summary.rows, 'answer')}"
+            warn(f"Failed --fail-under {delivery.fail_under:g}: {rows} below it or unchecked.")
+        return self.status
 
 
 def warn(message: str) -> None:
@@ -181,26 +186,11 @@ def _drift_watch(decider: "Decider | None") -> "DriftWatch | None":
     return DriftWatch(decider)
 
 
-def _conclude(summary: "Summary", delivery: Delivery, *, batch: bool) -> int:
-    from troth.views.wording import counted
-
-    if delivery.output is not None:
-        warn(f"Wrote {counted(summary.rows, 'report')} to {delivery.output}.")
-    elif batch and not delivery.as_json:
-        warn("To keep every report, add -o reports.html, or .jsonl, .csv or .parquet.")
-    if summary.failed and batch:
-        warn(f"{counted(summary.failed, 'row')} failed; the first: {summary.first_failure}")
-    if summary.under:
-        rows = f"{summary.under:,} of {counted(summary.rows, 'answer')}"
-        warn(f"Failed --fail-under {delivery.fail_under:g}: {rows} below it or unchecked.")
-    return 1 if summary.under else 3 if summary.failed else 0
-
-
-def _print_line(line: str) -> None:
+def _print_line(line: bytes) -> None:
     """JSON Lines are UTF-8 whatever the locale, and a reader gets each line as it is ready."""
     try:
         sys.stdout.flush()
-        sys.stdout.buffer.write(line.encode() + b"\n")
+        sys.stdout.buffer.write(line)
         sys.stdout.buffer.flush()
     except OSError as error:
         # Python flushes again as it exits, and would complain a second time.
@@ -217,23 +207,8 @@ def _writer(output: Path | None) -> "Iterator[ReportWriter | None]":
 
     writer = None if output is None else ReportWriter(output)
     try:
-        with ExitStack() as stack:
-            if threading.current_thread() is threading.main_thread():  # end as Ctrl-C does
-                before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-                stack.callback(signal.signal, signal.SIGTERM, before)
-            yield writer and stack.enter_context(writer)
+        with writer or nullcontext():
+            yield writer
     finally:
         if writer is not None and writer.partial is not None:
             warn(f"Stopped early. Kept {counted(writer.written, 'report')} in {writer.partial}.")
-
-
-def _count(path: Path, layout: "Layout") -> int | None:
-    """The length of the progress bar, where there is one and the file can be read twice."""
-    from troth.io.tables import read_records
-
-    if not sys.stderr.isatty() or str(path) == "-" or not path.is_file():
-        return None
-    try:
-        return sum(1 for _ in read_records(path, expect=layout.expected()))
-    except InputError:
-        return None  # the run itself reports this, after the rows that come before it

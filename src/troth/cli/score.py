@@ -1,5 +1,6 @@
 """`troth score`: confidence in answers that exist already."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,10 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from troth.cli import model_options, options
-from troth.cli.running import Delivery, run_file, run_one
+from troth.cli.batch_options import BatchFlags
+from troth.cli.jobs import run_tables
+from troth.cli.running import Delivery, run_one
 from troth.errors import InputError
-
-_LOCAL_ROWS_AT_ONCE = 4
 
 
 def _flag(metavar: str, text: str, *names: str) -> Any:
@@ -23,7 +24,8 @@ def command(
         typer.Argument(
             metavar="FILE",
             help="Rows with an answer, and a question, messages or samples: JSON Lines, JSON, "
-            "CSV, TSV, Parquet or Excel. Leave it out, or give -, to read standard input.",
+            "CSV, TSV, Parquet or Excel; a folder of those; or the input and output files of an "
+            "OpenAI batch. Leave it out, or give -, to read standard input.",
         ),
     ] = None,
     answer: Annotated[str | None, _flag("TEXT", "Score this one answer, not a file.")] = None,
@@ -63,6 +65,8 @@ def command(
     cache: model_options.Cache = None,
     concurrency: model_options.Concurrency = None,
     timeout: model_options.Timeout = None,
+    *,
+    batch: BatchFlags,
 ) -> None:
     """Say how confident each answer is, and each field of a JSON answer.
 
@@ -78,39 +82,44 @@ def command(
     from troth.api.score import scoring
     from troth.io.values import as_text
     from troth.measure.confidence import SIGNALS
+    from troth.pipeline import Pipeline
     from troth.protocols import Row
 
     # `--signal verbal hybrid` leaves all but the first name among the arguments.
     more = [word for word in words or () if signal and word.lower().strip(",") in SIGNALS]
-    path = _table([word for word in words or () if word not in more], answer, question)
+    files = _tables([word for word in words or () if word not in more], answer, question)
     delivery = Delivery(
-        output, as_json, no_text, fail_under, [path, schema, profile, *(source or ())]
+        output, as_json, no_text, fail_under, [*files, schema, profile, *(source or ())]
     )
     layout = options.build_layout(column, source, source_roles, required=["answer"])
-    sampler = model_options.build_model(
-        model, base_url=base_url, cache=cache, concurrency=concurrency, timeout=timeout
-    )
     signals = [*(signal or ()), *more]
     drawing = {"temperature": temperature, "max_tokens": max_tokens, "schema": schema}
-    pipeline = scoring(sampler, signals, samples, checker, profile, **drawing)
-    if path is None:
-        if sampler is None or not question:
-            raise InputError("--answer needs --question TEXT and --model NAME.")
-        row = Row(as_text(answer), layout.sources, as_text(question))
-        run_one(pipeline, row, delivery, max_calls=max_calls)
-    at_once = model_options.rows_at_once(sampler) if sampler else concurrency or _LOCAL_ROWS_AT_ONCE
-    run_file(pipeline, path, layout, delivery, concurrency=at_once, max_calls=max_calls)
+
+    def build() -> Pipeline:
+        sampler = model_options.build_model(
+            model, base_url=base_url, cache=cache, concurrency=concurrency, timeout=timeout
+        )
+        return scoring(sampler, signals, samples, checker, profile, **drawing)
+
+    if files:
+        run_tables(build, files, layout, delivery, batch)
+    batch.require_unused()
+    pipeline = build()
+    if model is None or not question:
+        raise InputError("--answer needs --question TEXT and --model NAME.")
+    row = Row(as_text(answer), layout.sources, as_text(question))
+    run_one(pipeline, row, delivery, max_calls=max_calls)
 
 
-def _table(files: list[str], answer: str | None, question: str | None) -> Path | None:
+def _tables(files: list[str], answer: str | None, question: str | None) -> list[Path]:
     if answer is not None:
         if files:
             raise InputError(f"--answer scores one answer; it takes no FILE, but got {files[0]}.")
-        return None
+        return []
     if question is not None:
         raise InputError("--question goes with --answer; a file has its questions in a column.")
-    if len(files) > 1:
+    if len(files) > 1 and not all(map(os.path.exists, files)):
         raise InputError(f"Score one file at a time; {files[1]!r} is a second, or is no signal.")
     if not files and sys.stdin.isatty():
         raise InputError("Give a FILE of answers, or --question TEXT --answer TEXT. See --help.")
-    return Path(files[0] if files else "-")
+    return [Path(name) for name in files or ["-"]]

@@ -1,8 +1,10 @@
 """Reads and writes files of reports."""
 
 import gzip
+import os
+import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -20,6 +22,7 @@ from troth.io.tables import file_name, read_records, table_suffix
 from troth.report import Report
 
 REPORT_SUFFIXES = (*TABLE_SUFFIXES, ".html", ".htm")
+_LINES = (".jsonl", ".ndjson")
 
 
 def read_reports(path: str | PathLike[str]) -> Iterator[Report]:
@@ -27,7 +30,7 @@ def read_reports(path: str | PathLike[str]) -> Iterator[Report]:
 
     A row that is not a report raises `InputError`: leaving it out would change every share.
     """
-    if table_suffix(path) in (".html", ".htm"):
+    if is_page(path):
         raise InputError(f"{path} is a page for people; write reports as .jsonl to read them back.")
     for record in read_records(path, expect=FIRST):
         try:
@@ -55,71 +58,113 @@ class ReportWriter:
         self.path = Path(path)
         self.written = 0
         self.partial: Path | None = None
-        self._suffix = require_suffix(path, REPORT_SUFFIXES)
-        self._spool = atomic.draft_beside(self.path.resolve())
-        self._size = 0
+        require_suffix(path, REPORT_SUFFIXES)
+        self._lines = atomic.draft_beside(self.path.resolve())
 
     def __enter__(self) -> Self:
-        with atomic.writing(self.path):
-            self._spool.parent.mkdir(parents=True, exist_ok=True)
-            self._file = self._spool.open("xb", buffering=0)
+        self._spool = Spool(self._lines, self.path)
         return self
 
     def write(self, report: Report) -> None:
-        line = report.to_json().encode() + b"\n"
-        rest = memoryview(line)
-        with atomic.writing(self.path):
-            while rest:
-                rest = rest[self._file.write(rest) :]
-        self._size, self.written = self._size + len(line), self.written + 1
+        self._spool.write(report.to_json().encode() + b"\n")
+        self.written += 1
 
     def __exit__(
         self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
     ) -> None:
+        self._spool.close()
         with atomic.writing(self.path):
-            with self._file:
-                self._file.truncate(self._size)  # drops a line that was cut short
             finished = False
             try:
                 if kind is None:
-                    self._finish()
+                    if is_plain(self.path):
+                        atomic.publish(self._lines, self.path.resolve())
+                    else:
+                        convert(self._lines, self.path)
                     finished = True
             finally:
-                if self.written and not finished and self._spool.exists():
-                    self.partial = self._spool.rename(self._unused_partial())
-                self._spool.unlink(missing_ok=True)
+                if self.written and not finished and self._lines.exists():
+                    self.partial = self._lines.rename(unused_partial(self.path))
+                self._lines.unlink(missing_ok=True)
 
-    def _finish(self) -> None:
-        if self._suffix in (".html", ".htm"):
-            from troth.views.page import render_page
 
-            with atomic.replacing(self.path) as draft, open_text(draft) as out:
-                out.writelines(render_page(self._reports, title=self.path.name.split(".")[0]))
-        elif self._suffix == ".json":
-            whole = (r.model_dump(mode="json", serialize_as_any=True) for r in self._reports())
-            write_table(self.path, whole)
-        elif self._suffix in (".csv", ".tsv", ".parquet"):
-            # Sources often pass the 32,767 characters that a spreadsheet's cell can hold.
-            sources = self._suffix == ".parquet"
-            write_table(self.path, (flatten(r, sources=sources) for r in self._reports()), FIRST)
-        elif self.path.suffix.lower() == ".gz":
-            with (
-                atomic.replacing(self.path) as draft,
-                self._spool.open("rb") as lines,
-                gzip.open(draft, "wb") as packed,
-            ):
-                shutil.copyfileobj(lines, packed)
-        else:
-            atomic.publish(self._spool, self.path.resolve())
+class Spool:
+    """Lines on their way to `output`, appended after the first `keep` bytes of the file `path`."""
 
-    def _reports(self) -> Iterator[Report]:
-        with self._spool.open("rb") as lines:
-            yield from map(Report.model_validate_json, lines)
+    def __init__(self, path: Path, output: Path, *, keep: int = 0) -> None:
+        self._output, self._size = output, keep
+        with atomic.writing(output):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = path.open("ab", buffering=0)
+            self._file.truncate(keep)
 
-    def _unused_partial(self) -> Path:
-        stem = Path(self.path.name.removesuffix(".gz")).stem
-        names = (f"{stem}.partial{n if n > 1 else ''}.jsonl" for n in count(1))
-        return next(path for name in names if not (path := self.path.with_name(name)).exists())
+    def write(self, line: bytes) -> None:
+        rest = memoryview(line)
+        with atomic.writing(self._output):
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        self._size += len(line)
+
+    def sync(self) -> None:
+        with atomic.writing(self._output):
+            os.fsync(self._file.fileno())
+
+    def close(self) -> None:
+        with atomic.writing(self._output), self._file:
+            self._file.truncate(self._size)  # drops a line that was cut short
+
+
+def is_page(path: str | PathLike[str]) -> bool:
+    return table_suffix(path) in (".html", ".htm")
+
+
+def is_plain(path: Path) -> bool:
+    """Whether the name asks for JSON Lines as they are spooled, with nothing to convert."""
+    return path.suffix.lower() in _LINES
+
+
+def convert(spooled: Path, path: Path, each: Callable[[], None] = lambda: None) -> None:
+    """Write spooled reports in the format that `path` asks for, calling `each` as they are read."""
+
+    def reports() -> Iterator[Report]:
+        with spooled.open("rb") as lines:
+            for line in lines:
+                each()
+                yield Report.model_validate_json(line)
+
+    suffix = table_suffix(path)
+    if is_page(path):
+        from troth.views.page import render_page
+
+        with atomic.replacing(path) as draft, open_text(draft) as out:
+            out.writelines(render_page(reports, title=path.name.split(".")[0]))
+    elif suffix == ".json":
+        write_table(path, (r.model_dump(mode="json", serialize_as_any=True) for r in reports()))
+    elif suffix in _LINES:
+        with (
+            atomic.replacing(path) as draft,
+            spooled.open("rb") as lines,
+            gzip.open(draft, "wb") as packed,
+        ):
+            shutil.copyfileobj(lines, packed)
+    else:
+        # Sources often pass the 32,767 characters that a spreadsheet's cell can hold.
+        write_table(path, (flatten(r, sources=suffix == ".parquet") for r in reports()), FIRST)
+
+
+def unused_partial(output: Path) -> Path:
+    """Where a stopped run leaves its reports: NAME.partial.jsonl, or NAME.partial2.jsonl, ..."""
+    names = (f"{_stem(output)}.partial{n if n > 1 else ''}.jsonl" for n in count(1))
+    return next(path for name in names if not (path := output.with_name(name)).exists())
+
+
+def is_partial(path: Path, output: Path) -> bool:
+    named = re.fullmatch(rf"{re.escape(_stem(output))}\.partial\d*\.jsonl", path.name)
+    return named is not None and path.parent.resolve() == output.resolve().parent
+
+
+def _stem(output: Path) -> str:
+    return Path(output.name.removesuffix(".gz")).stem
 
 
 def _report(record: Record) -> Report:

@@ -1,0 +1,151 @@
+"""Runs a job's rows on this machine: in this process, and in workers once they would help."""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+
+import cloudpickle
+
+from troth.batch.interrupts import result_of
+from troth.batch.runner import ONE_THREAD, Plan, Runner, Work, cores
+from troth.batch.stream import WAITING, in_order
+from troth.batch.worker import READY
+from troth.errors import SetupError
+from troth.pipeline import Pipeline
+
+_BUSY_SECONDS = 1.0  # about what a worker takes to start, so a shorter job starts none
+_BUSY_SHARE = 0.7  # of one core; below it, the job waits on a server or has no core to spare
+_THREADED = ("onnxruntime", "torch")  # these use every core on one copy of their weights
+
+
+def run_here(
+    plan: Plan, pipeline: Pipeline, work: Iterable[Work], workers: int | None = None
+) -> Generator[bytes, None, None]:
+    """Each row's report as a line, in order. With `workers` None, they start if they would help."""
+    count = plan.most_workers(workers or cores())
+    rest = iter(work)
+    with ExitStack() as stack:
+        pool: list[_Worker] = []
+
+        def start() -> None:
+            for place in range(count):
+                pool.append(_Worker(plan.share(count, place)))
+                stack.callback(pool[-1].stop)
+
+        def until_workers_are_ready() -> Iterator[Work]:
+            watch = _Watch()
+            for one in rest:
+                yield one
+                if not pool and count > 1 and watch.is_busy():
+                    start()
+                if pool and all(worker.ready.done() for worker in pool):
+                    return
+
+        def submit(one: Work) -> "Future[bytes]":
+            return min(pool, key=_Worker.load).submit(one)
+
+        if workers is None or count == 1:
+            runner = Runner(plan, pipeline)
+            yield from in_order(
+                runner.submit, until_workers_are_ready(), plan.rows_at_once * WAITING
+            )
+            if not pool or not all(worker.ready.done() for worker in pool):
+                return
+        else:
+            start()
+        for worker in pool:
+            result_of(worker.ready)
+        yield from in_order(submit, rest, sum(worker.lanes for worker in pool) * WAITING)
+
+
+class _Watch:
+    """Tells when Python code has kept one core busy, which threads cannot improve on."""
+
+    def __init__(self) -> None:
+        self._since = time.monotonic(), time.process_time()
+
+    def is_busy(self) -> bool:
+        passed = time.monotonic() - self._since[0]
+        if passed < _BUSY_SECONDS:
+            return False
+        used = time.process_time() - self._since[1]
+        self._since = time.monotonic(), time.process_time()
+        return used >= _BUSY_SHARE * passed and not any(name in sys.modules for name in _THREADED)
+
+
+class _Worker:
+    def __init__(self, plan: Plan) -> None:
+        self.lanes = plan.rows_at_once
+        self.ready: Future[bytes] = Future()
+        self._waiting = {READY: self.ready}
+        self._lock = threading.Lock()
+        self._ended: SetupError | None = None
+        packed = cloudpickle.dumps(plan)
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", "from troth.batch.worker import main; main()"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                start_new_session=True,  # Ctrl-C is for the command, which then ends its workers
+            )
+        except OSError as error:
+            raise SetupError(f"Cannot start a worker: {error}. Try --workers 1.") from error
+        self._listener = threading.Thread(target=self._listen, args=[packed], daemon=True)
+        self._listener.start()
+
+    def load(self) -> float:
+        return len(self._waiting) / self.lanes
+
+    def submit(self, work: Work) -> "Future[bytes]":
+        outcome: Future[bytes] = Future()
+        with self._lock:
+            if self._ended is not None:
+                raise self._ended
+            self._waiting[work[0]] = outcome
+        self._send(pickle.dumps(work))
+        return outcome
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._listener.join()
+        for pipe in filter(None, (self._process.stdin, self._process.stdout)):
+            with suppress(OSError):
+                pipe.close()
+
+    def _send(self, message: bytes) -> None:
+        assert self._process.stdin is not None
+        with suppress(OSError):  # the listener reports a worker that has gone
+            self._process.stdin.write(message)
+            self._process.stdin.flush()
+
+    def _listen(self, plan: bytes) -> None:
+        assert self._process.stdout is not None
+        self._send(plan)
+        with suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                position, outcome = pickle.load(self._process.stdout)
+                _settle(self._waiting.pop(position), outcome)
+        status = self._process.wait()
+        with self._lock:
+            self._ended = SetupError(
+                f"A worker process ended early, with status {status}. "
+                "If memory ran out, lower --workers."
+            )
+        for waiting in self._waiting.values():
+            _settle(waiting, self._ended)
+
+
+def _settle(future: "Future[bytes]", outcome: bytes | Exception) -> None:
+    if not future.set_running_or_notify_cancel():
+        return
+    if isinstance(outcome, Exception):
+        future.set_exception(outcome)
+    else:
+        future.set_result(outcome)
