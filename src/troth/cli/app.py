@@ -8,6 +8,8 @@ from typing import Annotated
 
 import typer
 
+from troth.cli.batch_options import with_ray_address
+from troth.cli.defaults import default_map
 from troth.cli.groups import expanded
 from troth.errors import TrothError
 from troth.version import __version__
@@ -45,6 +47,7 @@ def _root(
 ) -> None:
     """Make a language model's answers safe to act on.
 
+    Defaults for flags can be kept in troth.toml or TROTH_* variables.
     Exit status: 0 the job ran, 1 a gate failed, 2 bad input or set-up, 3 some rows failed.
     """
 
@@ -70,8 +73,10 @@ def build_app() -> typer.Typer:
 
 
 def main(args: list[str] | None = None) -> None:
+    args = with_ray_address(sys.argv[1:] if args is None else args)
+    root = typer.main.get_command(build_app())
     try:
-        build_app()(args=args, prog_name="troth")
+        root(args=args, prog_name="troth", default_map=default_map(root, args))
     except TrothError as error:
         print(f"troth: {error}", file=sys.stderr)
         raise SystemExit(2) from None
