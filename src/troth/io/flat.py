@@ -28,14 +28,7 @@ _SIGNAL, _EXTRA = "signals.", "extra."
 def flatten(report: Report, *, sources: bool = True) -> dict[str, Any]:
     """What people read comes first, then signals and the user's own columns, then the rest."""
     whole = report.model_dump(mode="json", serialize_as_any=True)
-    flagged = [claim for claim in report.claims if claim.flagged]
-    words = [
-        text
-        for claim in flagged
-        for text in [report.answer[span.start : span.end] for span in claim.spans] or [claim.text]
-    ]
-    whole["flagged_text"] = " | ".join(words) if report.provenance.get("text", True) else ""
-    whole["flagged_reasons"] = " | ".join(claim.reason for claim in flagged if claim.reason)
+    whole |= flagged_columns(report)
     row = {name: whole[name] for name in FIRST}
     row |= {_SIGNAL + name: value for name, value in whole["signals"].items()}
     row |= {_EXTRA * _is_taken(name) + name: value for name, value in whole["extra"].items()}
@@ -45,6 +38,20 @@ def flatten(report: Report, *, sources: bool = True) -> dict[str, Any]:
     if report.model_extra:
         row["unknown"] = {name: whole[name] for name in report.model_extra}
     return row
+
+
+def flagged_columns(report: Report) -> dict[str, str]:
+    """The offending words, and what is wrong with them, each as one cell."""
+    flagged = [claim for claim in report.claims if claim.flagged]
+    words = [
+        text
+        for claim in flagged
+        for text in [report.answer[span.start : span.end] for span in claim.spans] or [claim.text]
+    ]
+    return {
+        "flagged_text": " | ".join(words) if report.provenance.get("text", True) else "",
+        "flagged_reasons": " | ".join(claim.reason for claim in flagged if claim.reason),
+    }
 
 
 def unflatten(record: Record) -> dict[str, Any]:

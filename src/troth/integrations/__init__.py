@@ -1,0 +1,1 @@
+"""Troth inside other tools: data frames and LangChain."""
