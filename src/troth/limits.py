@@ -25,6 +25,7 @@ UPSTREAM_BYTES = 64 * 2**20  # one reply through the proxy, with its log-probabi
 UPLOAD_BYTES = 256 * 2**20  # a file of reports sent to the review page; `review import` has none
 NOTE_CHARS = 10_000  # a reviewer's note on one decision
 SEARCH_CHARS = 500  # a search of the review queue
+TUNING_PROMPTS = 200_000  # questions and openings in one run of `troth train quotes`
 
 
 def require_within(size: int, limit: int, what: str) -> None:
