@@ -15,6 +15,7 @@ _WRAPPERS = {"data", "rows", "records", "items", "results", "examples", "testcas
 _NOT_SPACE = re.compile(r"\S")
 _DECODER = json.JSONDecoder(strict=False)  # lets a tab stand inside a string
 _TOO_DEEP = f"it is nested more than {limits.JSON_DEPTH} levels deep"
+_TOO_LONG = f"it holds a number that is too long: over {limits.NUMBER_DIGITS:,} digits"
 
 
 def json_records(lines: Iterator[str], *, named_lines: bool) -> Iterator[Record]:
@@ -117,11 +118,12 @@ def _record(value: Any, number: int, unit: str) -> Record:
         return Record(number, problem="it is not a JSON object", unit=unit)
     try:
         return Record(number, plain(value), unit=unit)
-    except LimitError:
-        return Record(number, problem=_TOO_DEEP, unit=unit)
+    except LimitError as error:
+        problem = _TOO_DEEP if "nesting" in str(error) else _TOO_LONG
+        return Record(number, problem=problem, unit=unit)
 
 
 def _why_not_json(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
         return f"it is not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
-    return _TOO_DEEP if isinstance(error, RecursionError) else "it holds a number that is too long"
+    return _TOO_DEEP if isinstance(error, RecursionError) else _TOO_LONG

@@ -28,7 +28,12 @@ def plain(value: Any, depth: int = 0) -> Any:
     limits.require_within(depth, limits.JSON_DEPTH, _TOO_DEEP)
     if isinstance(value, str):
         return whole_characters(value)
-    if value is None or isinstance(value, int):
+    if value is None:
+        return None
+    if isinstance(value, int):
+        if value.bit_length() > 64:
+            digits = int(math.log10(abs(value))) + 1
+            limits.require_within(digits, limits.NUMBER_DIGITS, "digits in one number")
         return value
     if isinstance(value, float):
         return value if math.isfinite(value) else None

@@ -7,7 +7,8 @@ from dataclasses import replace
 from string import Formatter
 from typing import Any
 
-from troth.errors import InputError, ModelError
+from troth.errors import InputError, LimitError, ModelError
+from troth.io.values import plain
 from troth.models.base import Request
 from troth.protocols import Message
 
@@ -52,7 +53,10 @@ def fill(template: str, /, **values: object) -> str:
             f"The prompt must have exactly the places {_listed(set(values))}, but it has "
             f"{_listed(places)}. Double a literal brace."
         )
-    return template.format(**values)
+    try:
+        return template.format(**values)
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise InputError(f"The prompt cannot be read ({error}). Double a literal brace.") from None
 
 
 def chat(user: str, system: str | None = None) -> tuple[Message, ...]:
@@ -109,7 +113,15 @@ def read_json(text: str) -> Any:
     span = find_json(text)
     if span is None:
         raise ModelError("the model's reply held no JSON")
-    return json.loads(text[span[0] : span[1]])
+    try:
+        return plain(json.loads(text[span[0] : span[1]]))  # an escape may be half of a character
+    except LimitError as error:
+        raise past_a_limit(error) from None
+
+
+def past_a_limit(error: LimitError) -> ModelError:
+    """A limit's refusal, for text that a model wrote and that the user cannot split."""
+    return ModelError(f"in the model's reply, {str(error).partition(';')[0]}")
 
 
 def find_json(text: str) -> tuple[int, int] | None:

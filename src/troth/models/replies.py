@@ -1,13 +1,16 @@
 """Turns what any model wrote into a `Reply`: reasoning taken out, problems named."""
 
-import json
 import re
 from dataclasses import replace
 from typing import Any
 
+from troth import limits
+from troth.errors import LimitError
+from troth.io.values import whole_characters
 from troth.models.base import Reply, Token
-from troth.models.prompts import find_json
+from troth.models.prompts import find_json, past_a_limit, read_json
 from troth.models.schemas import validate
+from troth.text.jsontext import embedded_json, require_short_paths
 
 _THINK_OPEN = re.compile(r"\s*<think(?:ing)?>")
 _THINK_CLOSE = re.compile(r"</think(?:ing)?>")
@@ -21,8 +24,13 @@ _REFUSAL = re.compile(
 
 
 def finished(raw: Reply, schema: dict[str, Any] | None) -> Reply:
-    """`raw` without reasoning or surrounding space; under a schema, only its JSON."""
-    reply = _without_reasoning(raw)
+    """`raw` without reasoning or surrounding space; under a schema, only its JSON.
+
+    A reply that is past a limit raises `ModelError`: it is the model's failure, not bad input.
+    """
+    reasoning = raw.reasoning and whole_characters(raw.reasoning)
+    reply = _without_reasoning(replace(raw, text=whole_characters(raw.text), reasoning=reasoning))
+    _require_within_limits(reply.text)
     text = reply.text
     reply = _sliced(reply, len(text) - len(text.lstrip()), len(text.rstrip()))
     if reply.problem is not None:
@@ -37,8 +45,16 @@ def finished(raw: Reply, schema: dict[str, Any] | None) -> Reply:
     if span is None:
         return replace(reply, problem="off_schema")
     reply = _sliced(reply, *span)
-    broken = validate(json.loads(reply.text), schema)
+    broken = validate(read_json(reply.text), schema)
     return replace(reply, problem="off_schema") if broken else reply
+
+
+def _require_within_limits(text: str) -> None:
+    try:
+        limits.require_within(len(text), limits.ANSWER_CHARS, "characters")
+        require_short_paths(field for _, _, fields in embedded_json(text) for field in fields)
+    except LimitError as error:
+        raise past_a_limit(error) from None
 
 
 def _without_reasoning(reply: Reply) -> Reply:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from troth.text import chatter, lexicon
-from troth.text.jsontext import Field, embedded_json
+from troth.text.jsontext import Field, embedded_json, require_short_paths
 from troth.text.questions import frame_answer, is_question, polar_statement
-from troth.text.sentences import split_lines, split_sentences, trimmed
+from troth.text.sentences import MAX_CHARS, split_lines, split_sentences, trimmed
 from troth.text.statements import field_name, record_labels, say_truth
 from troth.text.tables import Table, find_tables
 from troth.text.words import WORD
@@ -59,7 +59,9 @@ def split_claims(answer: str, question: str | None = None) -> list[Piece]:
     answer = _ODD_SPACE.sub(" ", answer)
     pieces: list[Piece] = []
     place = 0
-    for start, end, fields in embedded_json(answer):
+    objects = list(embedded_json(answer))
+    require_short_paths(field for _, _, fields in objects for field in fields)
+    for start, end, fields in objects:
         pieces += _text(answer, place, start, asked)
         pieces += _fields(answer, fields, asked)
         place = end
@@ -186,7 +188,7 @@ def _restates(words: Sequence[str], asked: str) -> bool:
 
 def _cells(answer: str, table: Table) -> Iterator[Piece]:
     for row in table.rows:
-        label = chatter.blank_markup(answer[slice(*row[0])])[:80].strip()
+        label = chatter.blank_markup(answer[slice(*row[0])][: 2 * MAX_CHARS])[:80].strip()
         for column, (name, cell) in enumerate(zip(table.header, row, strict=True)):
             before = f"For {label}, the {name} is " if column else f"The {name} is "
             for start, end in split_sentences(answer, *cell):

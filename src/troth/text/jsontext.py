@@ -5,11 +5,11 @@ A Python dictionary that was printed (single quotes, True, None) reads the same 
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from troth.limits import JSON_DEPTH, require_within
+from troth.limits import JSON_DEPTH, PATH_CHARS, require_within
 from troth.text.pointers import pointer
 
 _TOKEN = re.compile(
@@ -49,6 +49,18 @@ class _NotJson(Exception):
 
 def json_fields(text: str) -> list[Field] | None:
     """The leaves of an object or list, fenced or not. None if `text` is anything else."""
+    fields = _whole(text)
+    require_short_paths(fields or ())
+    return fields
+
+
+def require_short_paths(fields: Iterable[Field]) -> None:
+    """Every field's path repeats the keys above it, so one long key can cost gigabytes."""
+    size = sum(len(step) for field in fields for step in field.steps if isinstance(step, str))
+    require_within(size, PATH_CHARS, "characters in the paths of the JSON's fields")
+
+
+def _whole(text: str) -> list[Field] | None:
     fence = _FENCE.match(text)
     assert fence is not None
     if text[fence.end() : fence.end() + 1] not in ("{", "["):
@@ -63,7 +75,7 @@ def json_fields(text: str) -> list[Field] | None:
 
 def embedded_json(text: str) -> Iterator[tuple[int, int, list[Field]]]:
     """Each JSON object, or list of objects, within `text`: its start, end and leaves."""
-    if (whole := json_fields(text)) is not None:
+    if (whole := _whole(text)) is not None:
         yield 0, len(text), whole
         return
     place = 0

@@ -8,6 +8,7 @@ from typing import Literal
 
 from troth.text import lexicon
 from troth.text.units import CURRENCIES, MAGNITUDES, UNITS
+from troth.text.words import plain_case
 
 Kind = Literal["number", "ordinal", "date", "time", "code"]
 Bound = Literal["", "about", "over", "under"]
@@ -109,7 +110,7 @@ _BEFORE_MAY = re.compile(r"(?i)\b(?:in|of|since|until|by|from|to|last|next|early
 def find_quantities(text: str) -> list[Quantity]:
     """Every quantity in `text`, in order. In "5 to 10 mg" both numbers get the unit."""
     found: list[Quantity] = []
-    place = 0
+    text, place = plain_case(text), 0
     if not _FIGURE.search(text) and _OPENER_SET.isdisjoint(_PARTS.findall(text.lower())):
         return found
     for candidate in _CANDIDATE.finditer(text):

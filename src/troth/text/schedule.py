@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from troth.text.lexicon import WEEKDAYS
 from troth.text.quantities import Quantity
+from troth.text.words import plain_case
 
 _DAY = r"(?:(?:mon|tues|wednes|thurs|fri|satur|sun)days?|(?-i:Mon|Tues?|Wed|Thu|Thurs|Fri|Sat|Sun))"
 _DAYS = re.compile(
@@ -34,7 +35,7 @@ class Opening:
 
 def read_openings(text: str, quantities: Sequence[Quantity]) -> list[Opening]:
     openings: list[Opening] = []
-    for match in _DAYS.finditer(text):
+    for match in _DAYS.finditer(plain_case(text)):
         if openings and _JOINED.fullmatch(text, openings[-1].end, match.start()):
             openings[-1].days |= _days(match)
             openings[-1].end = match.end()

@@ -10,7 +10,9 @@ from troth.text.sentences import trimmed
 _LINE = re.compile(r"[^\r\n]*(?:\r?\n|\r|$)")
 _RULE = re.compile(r"[\s|:+-]*")
 _CELLS = {
-    mark: re.compile(rf'(?:^|(?<=[{mark}]))(?:\s*"[^"]*"\s*(?=[{mark}]|$)|[^{mark}]*)')
+    mark: re.compile(
+        rf'(?:^|(?<=[{mark}]))(?:[^\S{mark}]*"[^"]*"[^\S{mark}]*(?=[{mark}]|$)|[^{mark}]*)'
+    )
     for mark in "|\t;,"
 }
 _LONGEST_HEADER = 40

@@ -17,6 +17,11 @@ _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 _stemmers = threading.local()  # a stemmer must not be shared between threads
 
 
+def plain_case(text: str) -> str:
+    """For patterns that ignore case: they take these three for i and s, but `lower` does not."""
+    return text if text.isascii() else text.replace("İ", "I").replace("ı", "i").replace("ſ", "s")
+
+
 def find_words(text: str) -> list[tuple[int, int]]:
     return [match.span() for match in WORD.finditer(text)]
 
