@@ -1,7 +1,10 @@
 """Loads a causal or encoder-decoder network, and turns messages into its tokens."""
 
 import functools
+import gc
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +17,8 @@ from troth.models.prompts import as_text, without_system_turns
 from troth.models.redaction import redacted
 from troth.protocols import Message
 
+TUNING_RECORD = "tuning.json"  # marks a folder of `troth train quotes`
+_NO_CODE = {"trust_remote_code": False}
 _RELATIVE_WINDOW = 2048  # for networks such as T5, whose positions set no limit of their own
 
 
@@ -83,43 +88,74 @@ class Network:
 
 def load_network(name: str, device: str | None) -> Network:
     """The last two networks stay loaded, so naming a model in every call costs little."""
-    torch = import_extra("torch", "local")
+    return _loaded(*_located(name, device))
+
+
+def load_own_network(name: str, device: str | None) -> Network:
+    """A copy that a trainer may change. Those that were kept loaded are let go, to make room."""
+    _loaded.cache_clear()
+    gc.collect()
+    return _load(*_located(name, device))
+
+
+def load_outline(name: str) -> tuple[Any, Any]:
+    """A network's configuration and tokenizer, without its weights."""
+    transformers = import_extra("transformers", "local")
+    place = _place(name)
+    with _loading(place):
+        config = transformers.AutoConfig.from_pretrained(place, **_NO_CODE)
+        return config, transformers.AutoTokenizer.from_pretrained(place, **_NO_CODE)
+
+
+def _place(name: str) -> str:
     folder = Path(name).expanduser()
     if not name or (not folder.is_dir() and name.startswith(("/", ".", "~"))):
         raise SetupError(f"hf:{name} names no folder. Write hf:ORG/NAME or hf:FOLDER.")
+    if (folder / TUNING_RECORD).exists() and not (folder / "config.json").exists():
+        raise SetupError(f"{name} holds no model yet. Run `troth train quotes` again to finish it.")
+    return str(folder.resolve()) if folder.is_dir() else name
+
+
+def _located(name: str, device: str | None) -> tuple[str, str, str]:
+    torch = import_extra("torch", "local")
+    place = _place(name)
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
     try:
         torch.empty(1, device=device)
     except (RuntimeError, AssertionError) as error:
         raise SetupError(f"The device {device} cannot be used: {redacted(str(error))}") from None
-    if folder.is_dir():
-        return _loaded(str(folder.resolve()), device, _stamp(folder))
-    return _loaded(name, device, "")
+    return place, device, _stamp(Path(place)) if Path(place).is_dir() else ""
 
 
-@functools.lru_cache(maxsize=2)
-def _loaded(name: str, device: str, stamp: str) -> Network:
+def _load(name: str, device: str, stamp: str) -> Network:
     transformers = import_extra("transformers", "local")
-    options = {"trust_remote_code": False}
-    try:
-        config = transformers.AutoConfig.from_pretrained(name, **options)
-        kind = (
-            transformers.AutoModelForSeq2SeqLM
-            if config.is_encoder_decoder
-            else transformers.AutoModelForCausalLM
-        )
-        module, loading = kind.from_pretrained(name, output_loading_info=True, **options)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+    config, tokenizer = load_outline(name)
+    kind = (
+        transformers.AutoModelForSeq2SeqLM
+        if config.is_encoder_decoder
+        else transformers.AutoModelForCausalLM
+    )
+    with _loading(name):
+        module, loading = kind.from_pretrained(name, output_loading_info=True, **_NO_CODE)
         # Half precision is slow on most CPUs.
         module = (module.float() if device == "cpu" else module).to(device).eval()
+    if loading["missing_keys"]:
+        raise SetupError(f"hf:{name} has no weights for writing text. Choose a language model.")
+    return Network(module, tokenizer, stamp or _commit(name))
+
+
+_loaded = functools.lru_cache(maxsize=2)(_load)
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # transformers and its file readers share no base class
         raise SetupError(
             f"hf:{name} could not be loaded. Check the name, or download the model and use "
             f"hf:FOLDER. ({redacted(str(error))})"
         ) from None
-    if loading["missing_keys"]:
-        raise SetupError(f"hf:{name} has no weights for writing text. Choose a language model.")
-    return Network(module, tokenizer, stamp or _commit(name))
 
 
 def _commit(repo: str) -> str:
@@ -130,5 +166,7 @@ def _commit(repo: str) -> str:
 def _stamp(folder: Path) -> str:
     """Changes when the folder's weights are trained again."""
     files = sorted(path for path in folder.iterdir() if path.is_file())
+    if (folder / TUNING_RECORD).exists():  # the trainer's own files are no part of the model
+        files = [path for path in files if path.stem != "tuning" and path.suffix != ".jsonl"]
     facts = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
