@@ -66,6 +66,7 @@ def create_app(settings: Settings, store: Store | None = None) -> FastAPI:
     app.include_router(routes.rows(service), dependencies=clients)
     if upstream is not None:
         app.include_router(proxy.router(service, upstream), dependencies=clients)
+    app.include_router(proxy.not_served(upstream is not None), dependencies=clients)
     app.include_router(routes.reports(service))
     app.include_router(routes.operations(service))
     app.include_router(sign_in.router)

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from troth import limits
 from troth.errors import InputError
+from troth.io.layout import Layout
 
 if TYPE_CHECKING:
     from troth.measure.checkers import CheckerSpec
@@ -68,6 +69,7 @@ class Settings:
     max_requests: int = limits.REQUESTS_AT_ONCE
 
     def __post_init__(self) -> None:
+        Layout(roles=self.source_roles or ())  # which refuses a role that is no source
         self._require_numbers()
         self._require_tokens()
         self._require_proxy()

@@ -8,7 +8,7 @@ from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 
-from troth.errors import InputError, SetupError
+from troth.errors import InputError, ModelError, SetupError
 from troth.io.rows import Layout, as_row
 from troth.io.values import as_text
 from troth.models.base import Reply
@@ -35,7 +35,10 @@ class Said:
     @cached_property
     def answer(self) -> str:
         """The content without the reasoning that some servers leave in it."""
-        reply = finished(Reply(self.content), None)
+        try:
+            reply = finished(Reply(self.content), None)
+        except ModelError:  # it is past a limit, as its check will report
+            return self.content
         return self.content if reply.text == self.content.strip() else reply.text
 
 

@@ -78,6 +78,23 @@ def router(service: Service, upstream: Upstream) -> APIRouter:
     return routes
 
 
+def not_served(proxying: bool) -> APIRouter:
+    """Says why, where a client that has changed only its URL would meet a bare 404."""
+    routes = APIRouter(prefix="/v1", include_in_schema=False)
+    why = "Troth passes on only chat completions and models; send this to the upstream itself."
+    paths = ["/responses", "/completions", "/embeddings"]
+    if not proxying:
+        why = "This server is no proxy; start it with --upstream URL."
+        paths += ["/chat/completions", "/models"]
+
+    async def refuse() -> None:
+        raise HTTPException(404, why)
+
+    for path in paths:
+        routes.add_api_route(path, refuse, methods=["GET" if path == "/models" else "POST"])
+    return routes
+
+
 def _chat(request: dict[str, Any]) -> dict[str, Any]:
     if isinstance(count := request.get("n"), int):
         limits.require_within(min(count, 10**9), limits.CHOICES, "choices")

@@ -98,9 +98,10 @@ class Relay:
                 heard.calls.append(calls)
             alone = {**chunk, "choices": [choice]}
             if choice.get("finish_reason"):
-                heard.ending = _with(alone, delta={}, logprobs=None)
+                heard.ending = alone
                 if not any(delta.values()):
                     continue
+                heard.ending = _with(alone, delta={}, logprobs=None)
                 alone = _with({**self._naming, "choices": [choice]}, finish_reason=None)
             (heard.waiting if self._turn.withholds else ready).append(alone)
             if heard.sentences and not heard.calls and isinstance(delta.get("content"), str):
