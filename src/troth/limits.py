@@ -25,6 +25,7 @@ SEARCH_WIDTH = 10_000  # simulations or candidates for one token of guided decod
 REQUEST_BYTES = 10 * 2**20  # one request to the server; --max-body changes it
 REQUESTS_AT_ONCE = 64  # that the server works on; --max-requests changes it
 REQUEST_FIELDS = 10_000  # at the top of one row sent to the server
+REQUEST_SECONDS = 60  # for the body of a request to arrive
 CHOICES = 128  # in one reply through the proxy
 UPSTREAM_BYTES = 64 * 2**20  # one reply through the proxy, with its log-probabilities
 UPLOAD_BYTES = 256 * 2**20  # a file of reports sent to the review page; `review import` has none
