@@ -1,6 +1,7 @@
 """Reads cells as people save them: any separator, a title above the header, empty rows."""
 
 import csv
+import re
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -15,6 +16,7 @@ Cells = tuple[int, Sequence[str] | csv.Error]  # a row, after the line that it s
 _SEPARATORS = ",\t;|"
 _HEAD_ROWS = 30
 _HEAD_LINES = 200
+_RULE = re.compile(r"[\s:]*+---[\s:+-]*+")
 
 
 def delimited_records(lines: Iterator[str], expect: Collection[str]) -> Iterator[Record]:
@@ -29,16 +31,30 @@ def grid_records(rows: Iterable[Cells], expect: Collection[str], unit: str) -> I
     if not head:
         return
     at, header = _header(head, expect)
-    names = _names(header)
-    for line, cells in chain(head[at + 1 :], filled):
+    names, body = _names(header), head[at + 1 :]
+    if body and _is_rule(body[0][1]):
+        del body[0]
+    for line, cells in chain(body, filled):
         if isinstance(cells, csv.Error):
             yield Record(line, problem="its quotes do not pair up", unit=unit)
         elif problem := _problem(cells, len(names)):
             yield Record(line, problem=problem, unit=unit)
-        elif cells != header:  # files joined end to end repeat it
+        elif not _repeats(cells, header):
             padded = chain(cells, [""] * (len(names) - len(cells)))
             values = dict(zip(names, padded, strict=False))
             yield Record(line, values, unit=unit, cells=True)
+
+
+def _is_rule(cells: Sequence[str] | csv.Error) -> bool:
+    """The line under the header of a Markdown table, or of what a database's shell printed."""
+    return not isinstance(cells, csv.Error) and bool(_RULE.fullmatch("".join(cells)))
+
+
+def _repeats(cells: Sequence[str], header: Sequence[str]) -> bool:
+    """Files joined end to end repeat the header, each with its own byte-order mark."""
+    if cells[0].startswith("\ufeff"):
+        cells = [cells[0][1:].strip('"'), *cells[1:]]
+    return cells == header
 
 
 def _split(lines: Iterable[str], separator: str) -> Iterator[Cells]:
@@ -87,7 +103,7 @@ def _width(cells: Sequence[str]) -> int:
 
 def count_expected(cells: Iterable[str], expect: Collection[str]) -> int:
     """How many of the expected column names are among `cells`."""
-    names = {column_key(cell) for cell in cells if len(cell) < 200}
+    names = {column_key(cell) for cell in islice(cells, limits.COLUMNS) if len(cell) < 200}
     return len(names & {column_key(name) for name in expect})
 
 
@@ -113,6 +129,7 @@ def _names(header: Sequence[str]) -> list[str]:
     """A column with no name, such as pandas's index, is named by its position."""
     if any(SURROGATE.search(cell) or "\0" in cell for cell in header):
         raise InputError(f"the header cannot be read: {NOT_UTF8}")
+    limits.require_within(_width(header), limits.COLUMNS, "columns")
     names = [cell.strip() or f"column {at}" for at, cell in enumerate(header[: _width(header)], 1)]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"two columns are named {twice[0]!r}; rename one")

@@ -1,13 +1,14 @@
 """Reads JSON Lines a line at a time, and JSON documents whole."""
 
+import io
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import Any
 
 from troth import limits
 from troth.errors import InputError, LimitError
+from troth.io.lines import first_filled
 from troth.io.records import NOT_UTF8, Record, column_key
 from troth.io.values import SURROGATE, plain
 
@@ -18,16 +19,12 @@ _TOO_DEEP = f"it is nested more than {limits.JSON_DEPTH} levels deep"
 _TOO_LONG = f"it holds a number that is too long: over {limits.NUMBER_DIGITS:,} digits"
 
 
-def json_records(lines: Iterator[str], *, named_lines: bool) -> Iterator[Record]:
-    """Tools put either form under either name, so the first two lines decide which this is."""
-    head: list[str] = []
-    filled: list[str] = []
-    for line in lines:
-        head.append(line)
-        if line.strip():
-            filled.append(line.strip())
-        if len(filled) == 2:
-            break
+def json_records(lines: Iterator[str], *, named_lines: bool, size: int = 0) -> Iterator[Record]:
+    """Tools put either form under either name, so the first two lines decide which this is.
+
+    `size` is the file's, where that is known before it is read.
+    """
+    filled, lines = first_filled(lines, 2)
     if not filled:
         return iter(())
     if len(filled) == 1:
@@ -36,7 +33,9 @@ def json_records(lines: Iterator[str], *, named_lines: bool) -> Iterator[Record]
         whole = filled[0] in ("[", "{", "[{")
     else:
         whole = not _parses(filled[0]) and not (filled[0][0] == "{" and _parses(filled[1]))
-    return (_document if whole else _lines)(chain(head, lines))
+    if whole:
+        limits.require_within(size, limits.TABLE_BYTES, "bytes of one JSON document")
+    return (_document if whole else _lines)(lines)
 
 
 def _parses(line: str) -> bool:
@@ -62,14 +61,15 @@ def _lines(lines: Iterable[str]) -> Iterator[Record]:
 
 
 def _document(lines: Iterable[str]) -> Iterator[Record]:
-    parts, size = [], 0
+    parts, size = io.StringIO(newline=""), 0
     for number, line in enumerate(lines, 1):
         size += len(line)
         limits.require_within(size, limits.TABLE_BYTES, "characters of one JSON document")
         if not line.isascii() and SURROGATE.search(line):
             raise InputError(f"line {number}: {NOT_UTF8}")
-        parts.append(line)
-    text, values, end = "".join(parts), [], 0
+        parts.write(line)
+    text, values, end = parts.getvalue(), [], 0
+    parts.close()
     while start := _NOT_SPACE.search(text, end):  # jq prints one object after another
         try:
             value, end = _DECODER.raw_decode(text, start.start())

@@ -30,6 +30,7 @@ NAMES = {
     "samples": ("samples",),
     "schema": ("schema",),
 }
+_KEYS = {column_key(name) for names in NAMES.values() for name in names}
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,11 @@ class Layout:
         found = {
             name: path for name, column in self.columns.items() if (path := _path(record, column))
         }
-        free = [column for column in record.values if (column,) not in found.values()]
+        free = [
+            column
+            for column in record.values
+            if column_key(column) in _KEYS and (column,) not in found.values()
+        ]
         for name, known in NAMES.items():
             if name in self.columns:
                 continue

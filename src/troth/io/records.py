@@ -1,6 +1,7 @@
 """One row of any table, and how its columns are named."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -9,10 +10,10 @@ from typing import Any
 NOT_UTF8 = 'it is not UTF-8 text; save the file as UTF-8 (in Excel, "CSV UTF-8")'
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2**15)
 def column_key(name: str) -> str:
     """What is left of a column's name without its case, spaces, hyphens and underscores."""
-    return re.sub(r"[\s_\-\ufeff]+", "", name).casefold()
+    return re.sub(r"[\s_\-\u200b\ufeff]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def find_column(names: Iterable[str], wanted: str) -> str | None:

@@ -102,7 +102,8 @@ def _write_delimited(draft: Path, spool: Path, columns: list[str], separator: st
     with open_text(draft, "utf-8-sig") as out:  # without the mark, Excel misreads UTF-8
         # Quoting every text keeps it one cell where a spreadsheet splits on semicolons too.
         writer = csv.writer(out, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC)
-        csv.writer(out, delimiter=separator).writerow(map(guarded, columns))
+        splits = any(mark in name for name in columns for mark in ",;\t")
+        (writer if splits else csv.writer(out, delimiter=separator)).writerow(map(guarded, columns))
         for row in _unspooled(spool):
             values = map(row.get, columns)
             writer.writerow(v if type(v) in (int, float) else guarded(as_text(v)) for v in values)

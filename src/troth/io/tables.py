@@ -7,7 +7,6 @@ import sys
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
-from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,12 +16,25 @@ from troth.errors import InputError
 from troth.io.frames import excel_records, parquet_records
 from troth.io.grid import delimited_records
 from troth.io.json_records import json_records
+from troth.io.lines import first_filled, read_lines
 from troth.io.records import Record, column_key, find_column
 
 __all__ = ["Record", "column_key", "file_name", "find_column", "read_records", "table_suffix"]
 
 _JSON_LINES = (".jsonl", ".ndjson", ".jsonlines")
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_UNPACK = "; unpack it first, or use gzip"
+_OTHER_FORMATS = {
+    b"BZh91AY": f"compressed with bzip2{_UNPACK}",
+    b"\xfd7zXZ": f"compressed with xz{_UNPACK}",
+    b"\x28\xb5\x2f\xfd": f"compressed with Zstandard{_UNPACK}",
+    b"%PDF-": "a PDF document, and not a table of rows",
+    b"ARROW1": "an Arrow file; save it as Parquet",
+    b"SQLite format": "a SQLite database; export the table as CSV",
+    b"<html": "a web page; save its table as CSV",
+    b"<!doctype": "a web page; save its table as CSV",
+    b"version https://git-lfs": "a Git LFS pointer; fetch the file with `git lfs pull`",
+}
 
 
 def read_records(path: str | PathLike[str], *, expect: Collection[str] = ()) -> Iterator[Record]:
@@ -59,30 +71,24 @@ def _records(path: Path, expect: Collection[str], stack: ExitStack) -> Iterator[
     if stream.peek(2)[:2] == b"\x1f\x8b":
         stream, on_disk = stack.enter_context(gzip.GzipFile(fileobj=stream)), False
     start, suffix = stream.peek(4)[:4], table_suffix(path)
+    size = path.stat().st_size if on_disk else 0
+    for mark, advice in _OTHER_FORMATS.items():
+        if stream.peek(len(mark))[: len(mark)].lower() == mark.lower():
+            raise InputError(f"it is {advice}")
     if start == b"PAR1" or suffix == ".parquet":
         return parquet_records(str(path.resolve()) if on_disk else _whole(stream))
     if start in _WORKBOOK_STARTS:
+        limits.require_within(size, limits.TABLE_BYTES, "bytes in one table")
         return excel_records(_whole(stream), expect)
 
     # Bytes that are not text are kept, so that only the rows that hold them are refused.
     text = io.TextIOWrapper(stream, json.detect_encoding(start), "surrogateescape", newline="")
     stack.callback(text.detach)
-    lines = _lines(text)
-    head = []
-    for line in lines:
-        head.append(line)
-        if line.strip():
-            break
-    looks_like_json = "".join(head[-1:]).lstrip().startswith(("{", "["))
+    first, lines = first_filled(read_lines(text), 1)
+    looks_like_json = "".join(first).startswith(("{", "["))
     if suffix in (*_JSON_LINES, ".json") or (looks_like_json and suffix not in (".csv", ".tsv")):
-        return json_records(chain(head, lines), named_lines=suffix in _JSON_LINES)
-    return delimited_records(chain(head, lines), expect)
-
-
-def _lines(text: io.TextIOWrapper) -> Iterator[str]:
-    while line := text.readline(limits.LINE_BYTES + 1):
-        limits.require_within(len(line), limits.LINE_BYTES, "or more characters on one line")
-        yield line
+        return json_records(lines, named_lines=suffix in _JSON_LINES, size=size)
+    return delimited_records(lines, expect)
 
 
 def _whole(stream: io.BufferedIOBase) -> bytes:

@@ -11,11 +11,13 @@ from types import EllipsisType
 from typing import Any
 
 from troth import limits
+from troth.errors import LimitError
 
 SURROGATE = re.compile("[\ud800-\udfff]")
 _TOO_DEEP = "levels of nesting"
 _STRING = r"""'[^'\\]*+(?:\\.[^'\\]*+)*+'|"[^"\\]*+(?:\\.[^"\\]*+)*+\""""
 _ITEM_END = re.compile(rf"""({_STRING}|\}})(\s+(?=['"{{]))?|['"].*""", re.DOTALL)
+_PRINTED = re.compile(r"""[\[({\s]++(?:['"]|\w++\()""")
 
 
 def whole_characters(text: str) -> str:
@@ -76,6 +78,8 @@ def parse_cell(text: str) -> Any:
     for parse in (json.loads, _python_literal):
         try:
             value = parse(body)
+        except LimitError:
+            raise
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
         return plain(value) if isinstance(value, list | dict) else text
@@ -83,6 +87,11 @@ def parse_cell(text: str) -> Any:
 
 
 def _python_literal(text: str) -> Any:
+    if len(text) > limits.CELL_SYNTAX:  # the parser takes a few hundred bytes for each item
+        if not _PRINTED.match(text):
+            raise ValueError("it is prose")
+        syntax = len(text) - sum(len(found[0]) - 1 for found in _ITEM_END.finditer(text))
+        limits.require_within(syntax, limits.CELL_SYNTAX, "characters outside quotes in a cell")
     # NumPy prints no commas between items, and Python would join such strings into one.
     text = _ITEM_END.sub(lambda found: f"{found[1]}, " if found[2] else found[0], text)
     with warnings.catch_warnings(action="ignore"):
