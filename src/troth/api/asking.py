@@ -10,6 +10,7 @@ from troth.api.drafting import Drafting
 from troth.decide.profile import load_decider
 from troth.errors import InputError
 from troth.measure.checkers import CheckerSpec, load_checker
+from troth.measure.quoting.tracing import QuoteTracer
 from troth.measure.retrieving import RetrievingChecker
 from troth.models.base import Model
 from troth.models.load import ModelSpec, load_model
@@ -22,6 +23,7 @@ from troth.revise.guard import CheckOnce, Guarded
 from troth.revise.protect import Patterns, Protection, ReviewProtected
 from troth.sources.evidence import PASSAGES, Library
 from troth.sources.load import as_retriever
+from troth.sources.quotes import quotes_behind
 
 # Every prompt that `prompts=` can replace, as it stands by default.
 PROMPTS = {**drafting.PROMPTS, **verifying.PROMPTS, **repair.PROMPTS}
@@ -75,6 +77,8 @@ class Asking(Drafting):
         library = Library(None if self.index is None else as_retriever(self.index), self.passages)
         checker, protection = CheckOnce(self._checker(model, library)), Protection(self.protect)
         measurers: list[Measurer] = [checker]
+        if str(self.draft).lower() == "quote":
+            measurers += [QuoteTracer(quotes_behind(library))]
         if self.signals:
             from troth.measure.confidence import Confidence
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from troth.draft import plain
+from troth.draft import plain, quote
 from troth.errors import InputError
 from troth.models.base import Model
 from troth.models.fewshot import Prompts
@@ -13,7 +13,7 @@ from troth.sources.evidence import Library
 if TYPE_CHECKING:
     from troth.draft.decoding import DecodingOptions
 
-PROMPTS = {**plain.PROMPTS}
+PROMPTS = {**plain.PROMPTS, **quote.PROMPTS}
 
 _GUIDED = ("kcts", "kwd", "fudge", "nado", "cad")
 _NAMES = ("plain", "quote", "memory", *_GUIDED)
@@ -79,9 +79,7 @@ class Drafting:
     ) -> Drafter | None:
         shared = {"library": library, **self.wording()}
         if name == "quote":
-            from troth.draft.quote import QuoteDraft
-
-            return QuoteDraft(model, checker=checker, candidates=self.candidates, **shared)
+            return quote.QuoteDraft(model, checker=checker, candidates=self.candidates, **shared)
         if name in _GUIDED:
             from troth.draft.decoding import GuidedDraft
 
