@@ -18,6 +18,9 @@ ClaimVerdict = Literal[
     "contradicted", "unsupported", "unchecked", "supported", "not_a_claim", "scored"
 ]
 Route = Literal["accept", "review", "reject"]
+CitationStatus = Literal[
+    "supported", "irrelevant", "misattributed", "unsupported", "invented", "unchecked"
+]
 
 FLAGGED = ("contradicted", "unsupported")
 # Of two verdicts on the same words, or on one answer, the earlier stands.
@@ -61,6 +64,13 @@ class Evidence(Record):
     role: str | None = None
 
 
+class Citation(Span):
+    """A citation mark in the answer, and the id of the source that it names, if there is one."""
+
+    source: str | None = None
+    status: CitationStatus
+
+
 class Rival(Record):
     """Another value that samples gave for a field, and the share of them that gave it."""
 
@@ -84,6 +94,7 @@ class Claim(Record):
     signals: dict[str, float | None] = {}
     rivals: list[Rival] = []
     evidence: list[Evidence] = []
+    citations: list[Citation] = []
 
     @property
     def flagged(self) -> bool:
@@ -188,6 +199,7 @@ class Report(Record):
                     for source in self.sources
                 ],
                 "claims": claims,
+                "quotes": [_without_words(quote) for quote in self.quotes],
                 "warnings": [_hashed(warning) for warning in self.warnings],
                 "steps": [Step(kind=step.kind) for step in self.steps],
                 "extra": {name: _label_or_hash(value) for name, value in self.extra.items()},
@@ -214,6 +226,15 @@ def verdict_of(claims: Iterable[Claim]) -> Verdict:
 
 def _with_hashed_text(evidence: Evidence) -> Evidence:
     return evidence.model_copy(update={"text": _hashed(evidence.text)})
+
+
+def _without_words(quote: dict[str, Any]) -> dict[str, Any]:
+    """Only ids, numbers and the status stay, whatever else a method may have added."""
+    return {
+        name: value
+        for name, value in quote.items()
+        if name in ("source", "status", "cited") or isinstance(value, int | float | None)
+    }
 
 
 def _label_or_hash(value: Any) -> Any:

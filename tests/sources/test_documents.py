@@ -114,3 +114,16 @@ def test_a_missing_text_column_is_named_and_can_be_mapped(tmp_path):
     with pytest.raises(InputError, match=r"'key', 'body'.*--column text=NAME"):
         list(read_documents(path, "a.csv"))
     assert next(read_documents(path, "a.csv", {"text": "body"})).text == "Words"
+
+
+@pytest.mark.parametrize("level", ["<div>", "<span><div></span>", "<table><tr><td>", "<svg><td>"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_page_nested_past_the_limit_is_refused(tmp_path, level, encoding):
+    (tmp_path / "deep.html").write_text(level * 50_000 + "Words.", encoding=encoding)
+    with pytest.raises(InputError, match="nested past the limit of 2,000"):
+        read_text(tmp_path / "deep.html")
+
+
+def test_tags_that_are_only_left_open_are_no_nesting(tmp_path):
+    (tmp_path / "long.html").write_text("<table>" + "<tr><td><font>Row" * 5_000)
+    assert read_text(tmp_path / "long.html").count("Row") == 5_000

@@ -136,11 +136,23 @@ def test_a_quote_never_spans_two_documents():
 @pytest.mark.parametrize(
     ("text", "source", "expected"),
     [
-        ("legal to park in front of the gate", "illegal to park in front of the gate", "to park in front of the gate"),
-        ("The usual daily dose for adults is 2.5 mg", "The usual daily dose for adults is 2.7 mg", "The usual daily dose for adults is"),
-        ("Holders of a weekend ticket can enter", "Holders of a weekend ticket can't enter", "Holders of a weekend ticket"),
+        (
+            "legal to park in front of the gate",
+            "illegal to park in front of the gate",
+            "to park in front of the gate",
+        ),
+        (
+            "The usual daily dose for adults is 2.5 mg",
+            "The usual daily dose for adults is 2.7 mg",
+            "The usual daily dose for adults is",
+        ),
+        (
+            "Holders of a weekend ticket can enter",
+            "Holders of a weekend ticket can't enter",
+            "Holders of a weekend ticket",
+        ),
     ],
-)  # fmt: skip
+)
 def test_part_of_a_word_or_number_is_not_marked_as_quoted(text, source, expected):
     assert quoted(text, source) == [expected]
 

@@ -47,9 +47,16 @@ async def aquote(
 
 def quoting(index: Any = None, sketch: Any = None) -> Pipeline:
     """The pipeline behind `quote` and `troth quote`."""
-    from troth.measure.quoting.tracing import QuoteTracer
+    from troth.measure.quoting.tracing import QuoteTracer, SketchTracer
     from troth.sources.quotes import open_quotes, quotes_behind
+    from troth.sources.sketch import Sketch
 
+    if sketch is not None:
+        if index is not None:
+            raise InputError("A sketch is searched alone; leave out the index.")
+        if not isinstance(sketch, str | PathLike | Sketch):
+            raise InputError(f"sketch is a file's name, not a {type(sketch).__name__}.")
+        return Pipeline([SketchTracer(sketch if isinstance(sketch, Sketch) else Sketch(sketch))])
     if isinstance(index, str | PathLike):
         return Pipeline([QuoteTracer(open_quotes(index))])
     found = quotes_behind(index)

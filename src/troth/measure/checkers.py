@@ -13,12 +13,18 @@ CheckerSpec = str | os.PathLike[str] | Measurer
 def load_checker(spec: CheckerSpec = "full", model: ModelSpec | None = None) -> Measurer:
     """`full`, `fast`, `llm`, `cascade`, a folder of trained weights, or a `Measurer`.
 
-    Only `llm` and `cascade` use `model`.
+    Only `llm` and `cascade` use `model`. All but a `Measurer` also audit quotations and citations.
     """
     if isinstance(spec, Measurer):
         return spec
     if not isinstance(spec, str | os.PathLike):
         raise InputError(f"A checker is a name, a folder or a Measurer; got {type(spec).__name__}.")
+    from troth.measure.quoting.audit import Audited
+
+    return Audited(_named(spec, model))
+
+
+def _named(spec: str | os.PathLike[str], model: ModelSpec | None) -> Measurer:
     if spec in ("llm", "cascade"):
         if model is None:
             raise InputError(f"The {spec} checker needs a model: add --model NAME, or model=.")

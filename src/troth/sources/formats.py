@@ -3,12 +3,13 @@
 import re
 import threading
 import zipfile
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from troth import limits
-from troth.errors import InputError, import_extra
+from troth.errors import InputError, LimitError, import_extra
 
 _UNSEEN = "script, style, template, noscript, svg, nav, iframe, [hidden]"
 _BLOCKS = (
@@ -17,6 +18,13 @@ _BLOCKS = (
 )
 _LINES = "br, li, dt, dd, tr, caption, figcaption, summary, option"
 _LINE, _BLOCK = "\ue000", "\ue001"  # private-use marks, which survive the folding of white space
+_TAG = re.compile(
+    rb"""<!--.*?(?:-->|\Z)|<(script|style|textarea)\b.*?(?:</\1|\Z)
+        |<(?P<closes>/?)(?P<name>[a-z][^\s/>]*+)(?:=\s*+"[^"]*+"|=\s*+'[^']*+'|[^>])*+""",
+    re.VERBOSE | re.DOTALL,
+)
+_NEVER_NESTED = frozenset(b"br hr img input link meta col wbr p td th tr option".split())
+_SHAPES = frozenset(b"path rect circle line polygon polyline use".split())
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _WORD_MARKS = {f"{_WORD}tab": " ", f"{_WORD}br": "\n", f"{_WORD}noBreakHyphen": "-"}
 _NOT_SHOWN = ("}del", "}moveFrom", "}Fallback", "}pPr")
@@ -28,6 +36,7 @@ def read_html(data: bytes) -> tuple[str, str | None]:
     """The text that a reader of the page sees, without its menus, and the page's title."""
     from selectolax.lexbor import LexborHTMLParser
 
+    _require_shallow(data)
     page = LexborHTMLParser(data, encoding=True)
     heading = page.css_first("head > title") or page.css_first("h1")
     title = " ".join(heading.text().split()) if heading else ""
@@ -53,6 +62,39 @@ def read_html(data: bytes) -> tuple[str, str | None]:
     text = re.sub(r"(?<!\d)\^(?=\[)|(?<=\d)\^(?=st|nd|rd|th|\[)", "", text)
     text = re.sub(f" ?[{_LINE}{_BLOCK}][ {_LINE}{_BLOCK}]*", _line_ends, text)
     return text.strip(), title or None
+
+
+def _require_shallow(data: bytes) -> None:
+    """Parsing takes time in the square of the depth, so a page is looked at before it is parsed.
+
+    Counting tags overstates the depth where pages leave them open, so the parser has the last
+    word, on the part of the page up to there.
+    """
+    from selectolax.lexbor import LexborHTMLParser
+
+    if data.count(b"<") <= limits.HTML_DEPTH:
+        return
+    markup = data.replace(b"\0", b"").lstrip(b"\xff\xfe").lower()  # UTF-16 has the same tags
+    unclosed: Counter[bytes] = Counter()
+    count, allowed = 0, limits.HTML_DEPTH
+    for tag in _TAG.finditer(markup):
+        name, drawing = tag["name"], unclosed[b"svg"] or unclosed[b"math"]
+        empty = name in _SHAPES and tag[0].endswith(b"/") if drawing else name in _NEVER_NESTED
+        if name and not empty:
+            step = -bool(unclosed[name]) if tag["closes"] else 1
+            unclosed[name] += step
+            count += step
+        if count > allowed:
+            allowed += 2 * limits.HTML_DEPTH
+            part = markup[: tag.end() + 1].replace(b"<template", b"<div")  # it hides its content
+            node, depth = LexborHTMLParser(part + b"<troth-end>").css_first("troth-end"), 0
+            while node is not None and (node := node.parent) is not None:
+                depth += 1
+            if depth > limits.HTML_DEPTH:
+                raise LimitError(
+                    f"its elements are nested past the limit of {limits.HTML_DEPTH:,} levels; "
+                    "save the page as text"
+                )
 
 
 def _line_ends(marks: re.Match[str]) -> str:

@@ -1,6 +1,5 @@
 """What the page and the notebook need to draw one report."""
 
-import re
 from collections.abc import Iterator
 from functools import cache
 
@@ -8,10 +7,9 @@ from jinja2 import Template
 
 from troth.io.values import as_text
 from troth.report import Evidence, Report, Step
-from troth.views import marks, wording
+from troth.text.context import context
+from troth.views import marks, quotes, wording
 from troth.views.html import environment
-
-_CONTEXT_CHARS = 90
 
 
 @cache
@@ -19,6 +17,7 @@ def template(name: str) -> Template:
     """A template that may use the macros of `report.html`."""
     helpers = {
         "marks": marks,
+        "quotes": quotes,
         "wording": wording,
         "around": around,
         "as_text": as_text,
@@ -32,13 +31,7 @@ def around(report: Report, evidence: Evidence) -> tuple[str, str]:
     text = next((source.text for source in report.sources if source.id == evidence.source), "")
     if text[evidence.start : evidence.end] != evidence.text:
         return "", ""
-    start, end = evidence.start - _CONTEXT_CHARS, evidence.end + _CONTEXT_CHARS
-    before, after = text[max(start, 0) : evidence.start], text[evidence.end : end]
-    if start > 0:
-        before = "…" + re.sub(r"^\S*\s*", "", before)
-    if end < len(text):
-        after = after.rpartition(" ")[0] + "…"
-    return before, after
+    return context(text, evidence.start, evidence.end)
 
 
 def step_fields(step: Step) -> Iterator[tuple[str, str]]:

@@ -4,19 +4,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from troth.report import Claim, Report, Span
+from troth.views.quotes import traced_spans
 from troth.views.wording import has_text
 
 
 @dataclass(frozen=True)
 class Piece:
-    """`tone` is the verdict that the text is marked with, `review` or `reject`, or None."""
+    """`tone` is the verdict that the text is marked with, `review`, `reject`, `quoted` or None."""
 
     text: str
     tone: str | None = None
 
 
 def answer_pieces(report: Report) -> list[Piece]:
-    return _pieces(report, report.claims, 0, len(report.answer))
+    return _with_quotes(report, _pieces(report, report.claims, 0, len(report.answer)), 0)
 
 
 def claim_pieces(report: Report, claim: Claim) -> list[Piece]:
@@ -38,7 +39,7 @@ def excerpt(report: Report, width: int = 160) -> list[Piece]:
     end = min(start + width, len(report.answer))
     if end < len(report.answer):
         end = max(report.answer.rfind(" ", start, end), end - 20)
-    pieces = _pieces(report, report.claims, start, end)
+    pieces = _with_quotes(report, _pieces(report, report.claims, start, end), start)
     return [Piece("…")] * (start > 0) + pieces + [Piece("…")] * (end < len(report.answer))
 
 
@@ -56,10 +57,26 @@ def _pieces(report: Report, claims: Iterable[Claim], start: int, end: int) -> li
         if (tone := tone_of(claim)) and has_text(report)
         for span in claim.spans or [Span(start=claim.start, end=claim.end)]
     )
+    return _cut(report.answer, marks, start, end)
+
+
+def _with_quotes(report: Report, pieces: list[Piece], at: int) -> list[Piece]:
+    """Quotes are marked in what is still plain, so that they never hide an offending word."""
+    quotes = sorted((start, end, "quoted") for start, end in traced_spans(report))
+    if not quotes or not has_text(report):
+        return pieces
+    marked = []
+    for piece in pieces:
+        marked += [piece] if piece.tone else _cut(report.answer, quotes, at, at + len(piece.text))
+        at += len(piece.text)
+    return marked
+
+
+def _cut(text: str, marks: Iterable[tuple[int, int, str]], start: int, end: int) -> list[Piece]:
     pieces, at = [], start
     for mark_start, mark_end, tone in marks:
         first, last = max(mark_start, at), min(mark_end, end)
         if first < last:
-            pieces += [Piece(report.answer[at:first]), Piece(report.answer[first:last], tone)]
+            pieces += [Piece(text[at:first]), Piece(text[first:last], tone)]
             at = last
-    return [piece for piece in (*pieces, Piece(report.answer[at:end])) if piece.text]
+    return [piece for piece in (*pieces, Piece(text[at:end])) if piece.text]

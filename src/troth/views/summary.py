@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from troth.report import Report
-from troth.views import wording
+from troth.views import quotes, wording
 from troth.views.marks import excerpt
 from troth.views.safe import one_line
 from troth.views.terminal import COLOURS, Marked
@@ -19,6 +19,12 @@ from troth.views.terminal import COLOURS, Marked
 _WORST = 5
 _NOTES = 5
 _DISTINCT_NOTES = 1_000
+_MEANS = {
+    "quip": "QUIP",
+    "covered": "share matched",
+    "citation_precision": "citation precision",
+    "citation_recall": "citation recall",
+}
 
 
 @dataclass
@@ -34,11 +40,28 @@ class Summary:
     under: int = 0  # answers below `fail_under`, or unchecked
     worst: list[Report] = field(default_factory=list)
     notes: Counter[str] = field(default_factory=Counter)
+    traced: int = 0  # rows from `troth quote`
+    quotations: Counter[str] = field(default_factory=Counter)  # by status
+    totals: dict[str, tuple[float, int]] = field(default_factory=dict)  # a score's sum and count
+
+    @property
+    def is_trace(self) -> bool:
+        return self.traced > 0 and self.traced + self.verdicts["unchecked"] >= self.rows
+
+    def quoting(self) -> list[str]:
+        """A line for each mean score of quoting and citing, and one for audited quotations."""
+        lines = [
+            f"Mean {name} {total / count:.2f} over {wording.counted(count, 'answer')}"
+            for name, (total, count) in self.totals.items()
+        ]
+        counts = ", ".join(f"{count:,} {name}" for name, count in self.quotations.most_common())
+        return [*lines, f"Quotations: {counts}"] if counts else lines
 
     def add(self, report: Report) -> None:
         self.rows += 1
         self.verdicts[report.verdict] += 1
         self.routes[report.route] += 1
+        self._add_quoting(report)
         if report.failed:
             self.failed += 1
             self.first_failure = self.first_failure or one_line(report.reason or "", 300)
@@ -55,6 +78,15 @@ class Summary:
             if note in self.notes or len(self.notes) < _DISTINCT_NOTES:
                 self.notes[note] += 1
 
+    def _add_quoting(self, report: Report) -> None:
+        self.traced += quotes.is_trace(report)
+        statuses = (one_line(str(one["status"]), 20) for one in report.quotes if "status" in one)
+        self.quotations.update(statuses)
+        for signal, name in _MEANS.items():
+            if (value := report.signals.get(signal)) is not None:
+                total, count = self.totals.get(name, (0.0, 0))
+                self.totals[name] = total + value, count + 1
+
 
 def print_summary(summary: Summary, *, stderr: bool = False) -> None:
     Console(stderr=stderr).print(render_summary(summary))
@@ -67,7 +99,9 @@ def render_summary(summary: Summary) -> RenderableType:
         _counts(wording.ROUTES, summary.routes, summary.rows),
     )
     parts: list[RenderableType] = [Text(wording.counted(summary.rows, "answer"), "bold")]
-    parts.append(Padding(counts, (0, 0, 0, 2), expand=False))
+    if not summary.is_trace:
+        parts.append(Padding(counts, (0, 0, 0, 2), expand=False))
+    parts += (Text(f"  {line}") for line in summary.quoting())
     if summary.worst:
         parts += [Text(), Text("Least trusted", "bold"), *map(_worst_row, summary.worst)]
     if summary.notes:

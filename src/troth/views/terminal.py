@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from troth.report import Claim, Report
-from troth.views import wording
+from troth.views import quotes, wording
 from troth.views.marks import Piece, answer_pieces, claim_pieces
 from troth.views.safe import one_line, safe
 
@@ -18,6 +18,7 @@ COLOURS = {
     "unchecked": "magenta",
     "supported": "green",
     "scored": "blue",
+    "quoted": "blue",
     "abstained": "cyan",
     "reject": "red",
     "review": "yellow",
@@ -27,7 +28,8 @@ _EVIDENCE_CHARS = 400
 
 
 class Marked:
-    """Pieces in colour. Where there is none, as in a log, offending words stand in [[brackets]]."""
+    """Pieces in colour. Where there is none, as in a log, offending words stand in [[brackets]]
+    and quotes in <<angles>>."""
 
     def __init__(self, pieces: Iterable[Piece], *, lead: str = "", flat: bool = False) -> None:
         self.pieces, self.lead, self.flat = list(pieces), lead, flat
@@ -42,7 +44,7 @@ class Marked:
             elif coloured:
                 text.append(words, f"bold underline {COLOURS[piece.tone]}")
             else:
-                text.append(f"[[{words}]]")
+                text.append(f"<<{words}>>" if piece.tone == "quoted" else f"[[{words}]]")
         yield text
 
 
@@ -64,13 +66,24 @@ def render_report(report: Report) -> RenderableType:
     for claim in claims:
         repeats_answer = claim.text.strip() == report.answer.strip()
         parts += [Text(), *_claim(report, claim, with_text=not repeats_answer)]
+    for quote in quotes.shown_quotes(report):
+        parts += [Text(), *_quote(quote)]
     notes = [Text(f"warning: {safe(warning)}", "yellow") for warning in report.warnings]
-    if report.signals.keys() - {"grounding"} and (report.verdict == "scored" or report.usage.calls):
+    if quotes.is_trace(report):
+        notes += [Text(quotes.CAUTION, "dim")] * bool(report.quotes)
+    elif report.signals.keys() - {"grounding"} and (
+        report.verdict == "scored" or report.usage.calls
+    ):
         notes.insert(0, Text(safe(f"signals: {wording.signals_text(report.signals)}"), "dim"))
+    elif cited := quotes.citations_text(report):
+        notes.insert(0, Text(cited, "dim"))
     return Group(*parts, *([Text(), *notes] if notes else []))
 
 
 def _headline(report: Report) -> Text:
+    if quotes.is_trace(report) and report.verdict == "scored":
+        count = wording.counted(len(report.quotes), "quote")
+        return Text.assemble((quotes.score_text(report), "bold blue"), f"  {count}")
     line = Text.assemble((report.verdict.upper(), f"bold {COLOURS[report.verdict]}"))
     if report.trust is not None:
         line.append(f"  trust {wording.trust_text(report.trust)}")
@@ -93,7 +106,21 @@ def _claim(report: Report, claim: Claim, *, with_text: bool) -> Iterator[Rendera
         lines.append(Marked(claim_pieces(report, claim), lead=lead, flat=True))
     if claim.rivals:
         lines.append(Text(one_line(f"other samples gave {wording.rivals_text(claim)}", 400)))
+    for named, status, tone in quotes.shown_citations(report, claim):
+        lines.append(Text.assemble(f"cites {one_line(named)}: ", (status, COLOURS[tone])))
     for evidence in claim.evidence:
         label = one_line(wording.source_label(report, evidence))
         lines.append(Text(f"{label}: “{one_line(evidence.text, _EVIDENCE_CHARS)}”", "dim"))
+    yield from (Padding(line, (0, 0, 0, 4), expand=False) for line in lines)
+
+
+def _quote(quote: quotes.ShownQuote) -> Iterator[RenderableType]:
+    name = quote.status if quote.tone == "quoted" else f"{quote.status} quotation"
+    yield Text.assemble("  ", (safe(name), COLOURS[quote.tone]), f"  {one_line(quote.place, 300)}")
+    lines: list[RenderableType] = []
+    if quote.tone != "quoted" or not quote.found:
+        lines.append(Text(f"“{one_line(quote.words, _EVIDENCE_CHARS)}”"))
+    if quote.found:
+        found = Piece(one_line(quote.found, _EVIDENCE_CHARS), "quoted")
+        lines.append(Marked([Piece(quote.before), found, Piece(quote.after)], flat=True))
     yield from (Padding(line, (0, 0, 0, 4), expand=False) for line in lines)

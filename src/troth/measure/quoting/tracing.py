@@ -6,6 +6,7 @@ from typing import Any
 
 from troth.protocols import Measurement, Row, Run
 from troth.sources.quotes import WIDTH, QuoteIndex, quotes_of
+from troth.sources.sketch import Sketch
 
 
 @dataclass(frozen=True)
@@ -35,4 +36,23 @@ class QuoteTracer:
             signals={"quip": found.quip},
             sources=found.sources,
             quotes=[quote.to_dict() for quote in found.quotes],
+        )
+
+
+@dataclass(frozen=True)
+class SketchTracer:
+    """Gives `covered`, the chained matches, and `quip` if the sketch has that form."""
+
+    sketch: Sketch
+
+    def describe(self) -> dict[str, Any]:
+        terms = self.sketch.header.model_dump(include={"width", "stride", "false_positives"})
+        return {"name": "quote", "sketch": terms}
+
+    async def measure(self, row: Row, run: Run) -> Measurement:
+        found = await asyncio.to_thread(self.sketch.match, row.answer or "")
+        return Measurement(
+            "scored",
+            signals={"quip": found.quip, "covered": found.covered},
+            quotes=[chain.to_dict() for chain in found.chains],
         )

@@ -88,5 +88,6 @@ list.addEventListener("click", ({ target }) => {
   }
 });
 
-sortBy(headings.find((heading) => heading.dataset.sort === "route"));
+const firstOrder = document.querySelector(".traces") ? "position" : "route";
+sortBy(headings.find((heading) => heading.dataset.sort === firstOrder));
 if (rows.length === 1) rows[0].element.open = true;

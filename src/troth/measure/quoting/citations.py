@@ -1,0 +1,168 @@
+"""Judges an answer's citations, with the precision and recall of ALCE (Gao et al., 2023).
+
+Recall is the share of claims that their cited sources, taken together, support. A citation counts
+for precision if its claim is recalled, and its source either suffices alone or is needed.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from troth import limits
+from troth.errors import StepError
+from troth.measure.quoting.references import Mark, Part
+from troth.protocols import Measurer, Row, Run
+from troth.report import Citation, CitationStatus, Claim
+
+_CLEAR_FALL = 0.3  # in trust, between all the sources and the cited ones
+
+Cited = frozenset[Part]
+
+
+@dataclass(frozen=True)
+class Judged:
+    """One claim's citations. `recalled` is None where that could not be judged."""
+
+    citations: list[Citation]
+    recalled: bool | None
+
+
+def marks_by_claim(
+    answer: str, claims: Sequence[Claim], marks: Iterable[Mark]
+) -> dict[int, list[Mark]]:
+    """A mark belongs to the claim that it stands in, or follows on the same line."""
+    starts = [claim.start for claim in claims]
+    found: dict[int, list[Mark]] = {}
+    for mark in marks:
+        place = bisect_right(starts, mark.start) - 1
+        opening = place > 0 and not _has_words(answer[starts[place] : mark.start])
+        if opening and answer[mark.start] in "[(【":  # as in "It opened. [1] It closed."
+            place -= "\n" not in answer[claims[place - 1].end : mark.start]
+        beside = place >= 0 and "\n" not in answer[claims[place].end : mark.start]
+        if beside and claims[place].verdict != "not_a_claim" and claims[place].path is None:
+            found.setdefault(place, []).append(mark)
+    return found
+
+
+def scores(claims: Sequence[Claim], judged: dict[int, Judged]) -> dict[str, float | None]:
+    statuses = [one.status for claim in judged.values() for one in claim.citations]
+    recalled = [
+        judged[place].recalled if place in judged else False
+        for place, claim in enumerate(claims)
+        if claim.verdict != "not_a_claim"
+    ]
+    precise = [None if status == "unchecked" else status == "supported" for status in statuses]
+    return {"citation_precision": _share(precise), "citation_recall": _share(recalled)}
+
+
+class CitationJudge:
+    """Asks `checker` again, with only the cited sources, where its evidence does not tell."""
+
+    def __init__(self, checker: Measurer, row: Row, claims: Sequence[Claim], run: Run) -> None:
+        self._checker, self._row, self._claims, self._run = checker, row, claims, run
+        self._known: dict[tuple[int, Cited], bool | None] = {}
+        self._checks = 0
+
+    async def judge(self, marks: dict[int, list[Mark]]) -> dict[int, Judged]:
+        each = {
+            place: list(dict.fromkeys(frozenset(one.parts) for one in own if one.parts))
+            for place, own in marks.items()
+        }
+        whole = {place: frozenset().union(*own) for place, own in each.items()}
+        await self._learn(whole.items())
+        several = {p: own for p, own in each.items() if self._known[p, whole[p]]}
+        alone = [(place, one) for place, own in several.items() for one in own]
+        await self._learn(alone)
+        await self._learn((p, whole[p] - one) for p, one in alone if not self._known[p, one])
+        return {
+            place: Judged(
+                [self._citation(place, mark, whole[place]) for mark in own],
+                self._known[place, whole[place]],
+            )
+            for place, own in marks.items()
+        }
+
+    def _citation(self, place: int, mark: Mark, whole: Cited) -> Citation:
+        own, recalled = frozenset(mark.parts), self._known[place, whole]
+        status: CitationStatus
+        if not own:
+            status = "invented"
+        elif recalled is None:
+            status = "unchecked"
+        elif not recalled:
+            status = "unsupported" if self._claims[place].flagged else "misattributed"
+        elif self._known[place, own] or self._known[place, whole - own] is False:
+            status = "supported"
+        else:
+            unknown = None in (self._known[place, own], self._known[place, whole - own])
+            status = "unchecked" if unknown else "irrelevant"
+        source = mark.parts[0].source if mark.parts else None
+        return Citation(start=mark.start, end=mark.end, source=source, status=status)
+
+    async def _learn(self, asked: Iterable[tuple[int, Cited]]) -> None:
+        open_places: dict[Cited, list[int]] = {}
+        for place, cited in list(asked):
+            claim = self._claims[place]
+            if (place, cited) in self._known:
+                continue
+            if claim.verdict == "unchecked":
+                self._known[place, cited] = None
+            elif claim.flagged or not cited:
+                self._known[place, cited] = False
+            elif _rests_on(claim, cited):
+                self._known[place, cited] = True
+            else:
+                open_places.setdefault(cited, []).append(place)
+        for cited, places in open_places.items():
+            again = await self._check(places, cited)
+            for place in places:
+                self._known[place, cited] = _still_holds(self._claims[place], again)
+
+    async def _check(self, places: Sequence[int], cited: Cited) -> list[Claim]:
+        """The other claims are blanked, so that offsets, lead-ins and lists stay."""
+        self._checks += 1
+        if self._checks > limits.CITED_SETS:
+            return []
+        answer = list(self._row.answer or "")
+        for place, claim in enumerate(self._claims):
+            if place not in places and claim.verdict != "not_a_claim":
+                answer[claim.start : claim.end] = " " * (claim.end - claim.start)
+        whole = {source.id: source for source in self._row.sources}
+        sources = tuple(
+            whole[part.source].model_copy(
+                update={"id": str(number), "text": whole[part.source].text[part.start : part.end]}
+            )
+            for number, part in enumerate(sorted(cited, key=lambda one: (one.source, one.start)))
+        )
+        row = replace(self._row, answer="".join(answer), sources=sources)
+        aside = replace(self._run, steps=[], warnings=[], held=[], on_step=None)
+        try:
+            return (await self._checker.measure(row, aside)).claims
+        except StepError:
+            return []
+
+
+def _rests_on(claim: Claim, cited: Cited) -> bool:
+    return bool(claim.evidence) and all(
+        any(p.source == one.source and p.start < one.end and one.start < p.end for p in cited)
+        for one in claim.evidence
+    )
+
+
+def _still_holds(claim: Claim, again: Sequence[Claim]) -> bool | None:
+    """A claim that only just passed may only just fail, which says nothing of its citation."""
+    same = [one for one in again if one.start < claim.end and claim.start < one.end]
+    same = [one for one in same if one.verdict != "not_a_claim"]
+    if not same or any(one.verdict == "unchecked" for one in same):
+        return None
+    fallen = (one.flagged and (one.trust or 0) <= (claim.trust or 1) - _CLEAR_FALL for one in same)
+    return not any(fallen)
+
+
+def _has_words(text: str) -> bool:
+    return any(character.isalpha() for character in text)
+
+
+def _share(judged: Sequence[bool | None]) -> float | None:
+    """None if any is unknown, since a share of only some would pass for the whole."""
+    return None if not judged or None in judged else round(judged.count(True) / len(judged), 4)
