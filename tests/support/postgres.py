@@ -39,10 +39,10 @@ def postgres_server(program):
 
 @pytest.fixture
 def postgres(postgres_server):
-    """The URL of an empty database."""
+    """A URL at which there are no tables. It names a new schema, since a database takes 7 MB."""
     import psycopg
 
     name = f"test_{secrets.token_hex(6)}"
     with psycopg.connect(f"{postgres_server}/postgres", autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    return f"{postgres_server}/{name}"
+        connection.execute(f"CREATE SCHEMA {name}")
+    return f"{postgres_server}/postgres?options=-csearch_path%3D{name}"

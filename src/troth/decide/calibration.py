@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -13,7 +13,7 @@ from scipy.special import kolmogorov
 from troth.decide.drift import reference_of
 from troth.decide.findings import finding_of
 from troth.decide.grades import Grades
-from troth.decide.labels import Ledger
+from troth.decide.labels import Ledger, is_queued
 from troth.decide.matching import difference, pipeline_of
 from troth.decide.policy import is_held
 from troth.decide.profile import Profile, sample_count
@@ -39,10 +39,12 @@ def fit_profile(
     field_errors: Mapping[str, float],
     group: str | None,
     seed: int,
+    certifying: Collection[int] | None = None,
 ) -> tuple[Profile, Study]:
+    """`certifying` are the indices of the reports to hold out, where they were drawn beforehand."""
     pipeline = pipeline_of(_one_pipeline(reports))
     _require_contrast(grades)
-    split, barred = _split(reports, grades, group, seed, ledger)
+    split, barred = _split(reports, grades, group, seed, ledger, certifying)
     terms = replace(terms, barred=barred)
     by_pattern, prose = _claims(reports, grades, ledger)
     if unknown := field_errors.keys() - by_pattern.keys():
@@ -74,7 +76,7 @@ def fit_profile(
     if prose:
         claim_filter, filter_finding = fit_filter(Cases.of(reports, split, prose), terms)
 
-    independent = one_of_each(split.groups, split.lots, np.ones(len(reports), dtype=bool))
+    independent = one_of_each(split.groups, split.lots, _like_traffic(reports))
     watched = list(dict.fromkeys([RAW_TRUST, *answers.rule.scorer.signals]))
     profile = Profile(
         name="",
@@ -132,13 +134,22 @@ def _require_contrast(grades: Grades) -> None:
 
 
 def _split(
-    reports: Sequence[Report], grades: Grades, group: str | None, seed: int, ledger: Ledger
+    reports: Sequence[Report],
+    grades: Grades,
+    group: str | None,
+    seed: int,
+    ledger: Ledger,
+    certifying: Collection[int] | None,
 ) -> tuple[Split, str | None]:
     """The split, and a reason why these labels may certify nothing, if there is one."""
     groups, lots = groups_of(reports, group, seed, "split"), row_lots(reports, seed, "certify")
     labelled = np.isin(np.arange(len(reports)), list(grades.answers))
     random = labelled & ~np.isin(np.arange(len(reports)), list(grades.chosen))
-    split = Split.of(groups, lots, labelled, random)
+    if certifying is None:
+        split = Split.of(groups, lots, labelled, random)
+    else:
+        out = np.isin(groups, groups[list(certifying)])
+        split = Split(groups, lots, labelled & ~out, random & out, random)
     ids = [report.id for report in reports if report.id is not None]
     ledger.count("labelled reports that fit", int(split.fitting.sum()))
     ledger.count("labelled reports held out", int(split.held.sum()))
@@ -165,10 +176,14 @@ def _split(
     return split, None
 
 
+def _like_traffic(reports: Sequence[Report]) -> Bools:
+    return np.array([not is_queued(report) for report in reports])
+
+
 def _unlike_the_rest(reports: Sequence[Report], groups: Ints, lots: Ints, random: Bools) -> bool:
     """A Kolmogorov-Smirnov test of measured trust, which a random sample fails once in 10,000."""
     trust = signal_matrix(reports, [RAW_TRUST])[:, 0]
-    rest = ~np.isin(groups, groups[random])
+    rest = ~np.isin(groups, groups[random]) & _like_traffic(reports)
     sides = [trust[one_of_each(groups, lots, rows)] for rows in (random, rest)]
     first, second = (np.sort(side[~np.isnan(side)]) for side in sides)
     if not len(first) or not len(second):

@@ -43,20 +43,30 @@ class DriftWatch:
             f"The profile needs the signal {name!r}. Rows without it go to review: {count:,}."
             for name, count in self._lacking.items()
         ]
-        shifts = [shift for name in self._reference if (shift := self._shift(name))]
-        if shifts:
+        if shifts := self.shifts():
             found.append(
                 f"Scores have drifted from those the profile was fitted on: {'; '.join(shifts)}. "
                 "Its error bound may not hold for this batch. Label a new sample and calibrate."
             )
         return found
 
+    def shifts(self) -> list[str]:
+        """A phrase for each signal that has drifted."""
+        return [shift for name in self._reference if (shift := self._shift(name))]
+
+    def spread(self, name: str) -> Reference | None:
+        """How the batch's signal lies about the reference's edges; None while it is too small."""
+        counts = self._counts.get(name, [])
+        if (rows := sum(counts)) < _LEAST_ROWS:
+            return None
+        below = (np.cumsum(counts)[:-1] / rows).tolist()
+        return Reference(edges=self._reference[name].edges, below=below, rows=rows)
+
     def _shift(self, name: str) -> str | None:
         """A two-sample Kolmogorov-Smirnov test, read at the reference's edges."""
-        reference, rows = self._reference[name], sum(self._counts[name])
-        if rows < _LEAST_ROWS:
+        if (spread := self.spread(name)) is None:
             return None
-        below = np.cumsum(self._counts[name])[:-1] / rows
+        reference, rows, below = self._reference[name], spread.rows, np.array(spread.below)
         gaps = np.abs(below - reference.below)
         worst = int(gaps.argmax())
         level = _FALSE_ALARMS / len(self._reference)

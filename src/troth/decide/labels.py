@@ -19,6 +19,7 @@ from troth.report import Report
 
 LABEL = "correct"  # the column that a sheet leaves for labels
 SELECTION = "selection"  # the column that says how a row came to be labelled
+QUEUED = "queue"  # there: a server queued it for being doubtful, and the rest are not in the file
 
 File = str | PathLike[str]
 LabelSource = File | Mapping[Any, Any] | Iterable[Any]
@@ -102,6 +103,11 @@ def column_values(reports: Sequence[Report], column: str) -> list[Any]:
 def _from_extra(reports: Sequence[Report], column: str) -> list[Entry]:
     values = enumerate(column_values(reports, column))
     return [Entry(at, None, value, _is_random(reports[at])) for at, value in values]
+
+
+def is_queued(report: Report) -> bool:
+    """Whether it stands among the reports only for being doubtful, and so is not like traffic."""
+    return _word(Record(0, report.extra).get(SELECTION)) == QUEUED
 
 
 def _is_random(row: Report | Record) -> bool:

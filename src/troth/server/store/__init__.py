@@ -4,6 +4,7 @@ Every method blocks, and may be called from any thread and from several processe
 that writes has committed to disk when it returns.
 """
 
+from troth.server.store.lookup import Filters
 from troth.server.store.records import (
     ClaimRuling,
     ConflictError,
@@ -20,6 +21,7 @@ __all__ = [
     "ConflictError",
     "Delivery",
     "Entry",
+    "Filters",
     "Item",
     "Outcome",
     "Ruling",

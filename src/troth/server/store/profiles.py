@@ -76,6 +76,11 @@ class Profiles:
             rows = connection.execute(query.order_by(switches.c.number.desc()))
             return [Switch(*row) for row in rows]
 
+    def pipelines(self) -> list[str]:
+        """Those that have been recalibrated."""
+        with self._database.reading() as connection:
+            return sorted(connection.scalars(sa.select(calibrations.c.pipeline).distinct()))
+
     def get(self, number: int) -> Calibration | None:
         return next(iter(self._found(calibrations.c.number == number)), None)
 

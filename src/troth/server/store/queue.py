@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from troth.server.store.database import Database
+from troth.server.store.lookup import DOUBTFUL_FIRST, Filters
 from troth.server.store.outbox import post
 from troth.server.store.records import (
     STATUS,
@@ -50,17 +51,35 @@ class Queue:
                 sizes["held"] += count * held
         return sizes
 
-    def take(self, reviewer: str, wanted: sa.Select[Any]) -> str | None:
-        """Open the first of the `wanted` items that nobody else has open, and give its id."""
-        free = sa.or_(
-            items.c.opened.is_(None),
-            items.c.opened < time.time() - OPEN_SECONDS,
-            items.c.opened_by == reviewer,
-        )
-        first = wanted.with_only_columns(items.c.id).where(free).limit(1)
+    def next(self, reviewer: str, filters: Filters, after: str | None = None) -> str | None:
+        """Open the most doubtful item that nobody else has open, and give its id.
+
+        With `after`, the items that this reviewer has just passed over come last.
+        """
+        wanted = sa.select(items.c.id).where(*filters.conditions()).order_by(*DOUBTFUL_FIRST)
+        if after is None:
+            return self._take(reviewer, wanted)
+        wanted = wanted.where(items.c.id != storable(after))
+        passed_over = wanted.order_by(None).order_by(items.c.opened)
+        return self._take(reviewer, wanted.where(_idle())) or self._take(reviewer, passed_over)
+
+    def next_audit(self, reviewer: str) -> str | None:
+        """One that was left unanswered comes back first, since skipping would bias the sample.
+
+        Then the newest: someone may be waiting for it, and to say so would give its route away.
+        """
+        order = (items.c.opened.is_(None), items.c.number.desc())
+        return self._take(reviewer, sa.select(items.c.id).where(items.c.blind).order_by(*order))
+
+    def open(self, id: str, reviewer: str) -> bool:
+        """Keep an item from being handed to others. False if it cannot be, or someone else has."""
+        return bool(self._take(reviewer, sa.select(items.c.id).where(items.c.id == storable(id))))
+
+    def _take(self, reviewer: str, wanted: sa.Select[str]) -> str | None:
+        free = (items.c.state == "open") & (_idle() | (items.c.opened_by == reviewer))
+        first = wanted.where(free).limit(1).with_for_update(skip_locked=True)
         with self._database.writing() as connection:
-            id = connection.scalar(first.with_for_update(skip_locked=True))
-            if id is not None:
+            if (id := connection.scalar(first)) is not None:
                 _change(connection, id, opened_by=reviewer, opened=time.time())
         return id
 
@@ -125,6 +144,12 @@ class Queue:
                 _change(connection, id, blind=False)
                 log(connection, reviewer, "reveal", item=id)
 
+    def reveal_answered(self) -> None:
+        """Call this before anything that shows the scores of answered audits in bulk."""
+        answered = items.update().where(items.c.state == "decided", items.c.blind)
+        with self._database.writing() as connection:
+            connection.execute(answered.values(blind=False))
+
     def history(
         self, id: str | None = None, *, before: int | None = None, limit: int | None = None
     ) -> list[Event]:
@@ -137,6 +162,10 @@ class Queue:
         with self._database.reading() as connection:
             rows = connection.execute(query).mappings().all()
         return [Event(**{**row, "ruling": read_ruling(row["ruling"])}) for row in rows]
+
+
+def _idle() -> sa.ColumnElement[bool]:
+    return items.c.opened.is_(None) | (items.c.opened < time.time() - OPEN_SECONDS)
 
 
 def _change(connection: sa.Connection, id: str, **values: Any) -> None:

@@ -14,6 +14,7 @@ from troth.errors import InputError
 from troth.io.field_columns import without_text
 from troth.report import Report
 from troth.server.store.database import Database, locate
+from troth.server.store.lookup import Lookup
 from troth.server.store.outbox import Outbox, post
 from troth.server.store.profiles import Profiles
 from troth.server.store.queue import Queue, fetch, log
@@ -51,6 +52,7 @@ class Store:
             self.close()
             raise
         self.queue = Queue(self.database, undo_seconds)
+        self.lookup = Lookup(self.database)
         self.outbox = Outbox(self.database)
         self.profiles = Profiles(self.database)
 

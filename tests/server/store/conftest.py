@@ -1,0 +1,3 @@
+from tests.support.reviewing import place, store
+
+__all__ = ["place", "store"]
