@@ -15,6 +15,7 @@ from troth.integrations.frames import (
     ask_frame,
     check_frame,
     extract_frame,
+    quote_frame,
     reports_in,
     score_frame,
 )
@@ -154,6 +155,13 @@ def test_the_cap_on_calls_holds_for_the_whole_frame(make):
     frame = make({"question": ["When?"] * 5})
     asked = ask_frame(frame, model=model, sources=TOWER, checker=Literal(), max_calls=2)
     assert len(model.requests) == 2 and list(asked["troth_verdict"]).count("unchecked") == 3
+
+
+@both
+def test_quoting_scores_each_row(make):
+    source = "The Eiffel Tower was completed in 1889."
+    quoted = quote_frame(make({"answer": [source, source[::-1]]}), sources=source)
+    assert list(quoted["troth_signals.quip"]) == [1.0, 0.0]
 
 
 @both

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from troth.api.asking import Asking
 from troth.api.check import checking
 from troth.api.extract import extracting
+from troth.api.quote import quoting
 from troth.api.score import Profile, scoring
 from troth.batch.stream import stream
 from troth.errors import InputError
@@ -21,6 +22,7 @@ from troth.integrations import frame_columns
 from troth.io.flat import flagged_columns
 from troth.io.records import Record
 from troth.io.rows import BrokenRow, Layout, rows_in
+from troth.io.sources import as_sources
 from troth.io.values import plain
 from troth.measure.checkers import CheckerSpec
 from troth.models.load import ModelSpec
@@ -29,7 +31,7 @@ from troth.protocols import Budget, Row
 from troth.report import Report
 from troth.sources.load import sources_and_index
 
-__all__ = ["ask_frame", "check_frame", "extract_frame", "reports_in", "score_frame"]
+__all__ = ["ask_frame", "check_frame", "extract_frame", "quote_frame", "reports_in", "score_frame"]
 
 PREFIX = "troth_"
 _FIRST = ("verdict", "trust", "route", "flagged_text", "flagged_reasons", "reason", "code")
@@ -141,6 +143,21 @@ def extract_frame(
     rows = (Row(id=row.id, sources=row.sources) if isinstance(row, Row) else row for row in found)
     reports = _reports(extracting(schema, model, **options), rows, concurrency, max_calls)
     return _joined(frame, reports, prefix, ("answer",))
+
+
+def quote_frame(
+    frame: Any,
+    *,
+    columns: Mapping[str, str] | None = None,
+    sources: Any = None,
+    index: Any = None,
+    sketch: Any = None,
+    prefix: str = PREFIX,
+) -> Any:
+    """`troth.quote` for each row's answer, as in `check_frame`. QUIP is in `troth_signals.quip`."""
+    required = ("answer", "sources") if index is None and sketch is None else ("answer",)
+    rows = _rows(frame, Layout(columns or {}, as_sources(sources), required=required), prefix)
+    return _joined(frame, _reports(quoting(index, sketch), rows, _AT_ONCE, None), prefix)
 
 
 def reports_in(frame: Any, *, prefix: str = PREFIX) -> list[Report]:

@@ -23,7 +23,7 @@ def judged_columns(name: str, claims: list[Claim]) -> dict[str, Any]:
 def rerouted(report: Report) -> Report:
     """A copy whose field columns, if it has any, say what its claims now do."""
     extra = dict(report.extra)
-    for name in _field_names(report):
+    for name in field_names(report):
         extra |= judged_columns(name, [one for one in report.claims if _concerns(one, name)])
     return report.model_copy(update={"extra": extra})
 
@@ -34,12 +34,13 @@ def without_text(report: Report) -> Report:
     Here routes stay readable, and values go, since a number is part of the answer too.
     """
     hidden = report.without_text()
-    for name in _field_names(report):
+    for name in field_names(report):
         hidden.extra |= {name: None, name + _ROUTE: report.extra[name + _ROUTE]}
     return hidden
 
 
-def _field_names(report: Report) -> list[str]:
+def field_names(report: Report) -> list[str]:
+    """The fields that have columns of their own in the report's `extra`."""
     draft = report.provenance.get("draft")
     if report.provenance and not (isinstance(draft, dict) and draft.get("name") == "extract"):
         return []

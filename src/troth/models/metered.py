@@ -12,6 +12,7 @@ from dataclasses import replace
 from troth import limits, tracing
 from troth.errors import DeadlineError, InputError, StepError
 from troth.models.base import Reply, Request
+from troth.models.receipts import Receipt, receipt_for
 from troth.models.replies import finished
 from troth.models.slots import Slots
 from troth.protocols import Run
@@ -46,9 +47,11 @@ class MeteredModel(ABC):
         if not request.messages or request.n < 1:
             raise InputError("A request needs at least one message, and n of 1 or more.")
         limits.require_within(request.n, limits.SAMPLES, "replies to one request")
-        replies = await self._metered(request, run) if self._takes_n(request) else []
+        receipt = receipt_for(self.name, request)
+        together = 0 in receipt.places or (not receipt.places and self._takes_n(request))
+        replies = await receipt.call(0, self._metered, request, run) if together else []
         if len(replies) < request.n:
-            replies += await self._one_by_one(request, len(replies), run)
+            replies += await self._one_by_one(request, len(replies), receipt, run)
         if _sampled_alike(request, replies):
             run.warn(
                 f"{self.name} wrote the same long reply every time. If it ignores temperature, "
@@ -71,14 +74,15 @@ class MeteredModel(ABC):
                 replies = await self._call(request, own)
         return [finished(reply, request.schema) for reply in replies[: request.n]]
 
-    async def _one_by_one(self, request: Request, have: int, run: Run) -> list[Reply]:
+    async def _one_by_one(
+        self, request: Request, have: int, receipt: Receipt, run: Run
+    ) -> list[Reply]:
         singles = [
             replace(request, n=1, seed=sample_seed(request, place))
             for place in range(have, request.n)
         ]
-        outcomes = await asyncio.gather(
-            *(self._metered(single, run) for single in singles), return_exceptions=True
-        )
+        calls = (receipt.call(at, self._metered, one, run) for at, one in enumerate(singles, have))
+        outcomes = await asyncio.gather(*calls, return_exceptions=True)
         replies = [reply for one in outcomes if isinstance(one, list) for reply in one]
         errors = [one for one in outcomes if isinstance(one, BaseException)]
         for error in errors:
