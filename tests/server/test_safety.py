@@ -5,8 +5,9 @@ import pytest
 
 from tests.server.samples import ANA, BEN, CLIENT, ROW, TOKENS, Stuck, bearer
 from tests.support.serving import serving, until
+from troth import limits
 from troth.errors import InputError
-from troth.server import access, bodies
+from troth.server import access
 from troth.server.settings import Settings, secrets_from
 
 JSON = {"Content-Type": "application/json"}
@@ -218,7 +219,7 @@ def test_an_unreadable_body_is_refused(open_server, body, headers, status, told)
 
 
 def test_a_body_that_stalls_loses_its_place(open_server, monkeypatch):
-    monkeypatch.setattr(bodies, "_UPLOAD_SECONDS", 0.05)
+    monkeypatch.setattr(limits, "REQUEST_SECONDS", 0.05)
     with open_server.connection("/v1/check", None, length=10) as connection:
         assert b" 408 " in connection.recv(100)
 

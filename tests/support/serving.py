@@ -172,8 +172,8 @@ class MockChat(MockOpenAI):
         self.bodies = []
 
     def respond(self, path, headers, body):
-        turns = [{**turn, "content": str(turn.get("content"))} for turn in body.get("messages", ())]
-        raw = super().respond(path, headers, {"model": "mock", **body, "messages": turns})
+        usual = {"model": "mock", "messages": [], "n": 1}  # `bodies` has what was really sent
+        raw = super().respond(path, headers, body | usual)
         if body.get("stream") and raw.status == 200 and isinstance(raw.body, dict):
             return streamed(raw.body["choices"][0]["message"]["content"])
         return raw

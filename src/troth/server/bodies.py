@@ -20,7 +20,6 @@ from troth.protocols import Row
 
 T = TypeVar("T")
 
-_UPLOAD_SECONDS = 60  # a client that stalls would else keep its place for ever
 _SMALL_BYTES = 32_768  # parsed sooner than a thread would start on it
 
 
@@ -39,13 +38,15 @@ async def read_body(request: Request) -> bytes:
         raise HTTPException(415, "Send the body uncompressed.")
     body = bytearray()
     try:
-        async with asyncio.timeout(_UPLOAD_SECONDS):
+        async with asyncio.timeout(limits.REQUEST_SECONDS):
             async for part in request.stream():
                 body += part
                 if len(body) > limit:
                     raise too_large
-    except TimeoutError:
-        raise HTTPException(408, f"The body did not arrive in {_UPLOAD_SECONDS} s.") from None
+    except TimeoutError:  # a client that stalls would else keep its place for ever
+        raise HTTPException(
+            408, f"The body did not arrive in {limits.REQUEST_SECONDS} s."
+        ) from None
     return bytes(body)
 
 

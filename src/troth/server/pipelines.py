@@ -10,6 +10,7 @@ from troth.api.quote import quoting
 from troth.api.score import scoring
 from troth.decide.matching import difference
 from troth.decide.profile import Profile
+from troth.errors import InputError
 from troth.models.load import load_model
 from troth.pipeline import Pipeline
 from troth.protocols import Decider
@@ -29,6 +30,8 @@ class Pipelines:
         model = None if settings.model is None else load_model(settings.model)
         index = None if settings.index is None else as_retriever(settings.index)
         checker, signals, samples = settings.checker, settings.signals, settings.samples
+        if model is None and settings.asking.keys() & {"draft", "memory"}:
+            raise InputError("Drafting an answer needs a model: add --model NAME.")
         shared: dict[str, Any] = {"model": model, "index": index, "checker": checker}
         drawing = {} if samples is None else {"samples": samples}
         # Rows with recorded samples can be scored without a model, but /v1/ask has none of those.
