@@ -6,10 +6,51 @@ from typing import Annotated, Any
 import typer
 
 
+def _flag(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
 def flags(
     guide: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="For guided decoding: a guide from `troth train ripa`."),
+        _flag("DIR", "A guide from `troth train ripa`. kcts and kwd also work without one."),
+    ] = None,
+    simulations: Annotated[
+        int | None, _flag("N", "For kcts: descents of the tree for each token. Default: 50.")
+    ] = None,
+    exploration: Annotated[
+        float | None, _flag("C", "For kcts: lower gives the guide more say. Default: 3.")
+    ] = None,
+    no_early_stop: Annotated[
+        bool,
+        typer.Option("--no-early-stop", help="For kcts: search on once a token is certain."),
+    ] = False,
+    guided_tokens: Annotated[
+        int | None, _flag("N", "Guide only the first N tokens; the model finishes alone.")
+    ] = None,
+    top_k: Annotated[
+        int | None, _flag("N", "Tokens that a guide chooses among. Default: 50.")
+    ] = None,
+    strength: Annotated[
+        float | None,
+        _flag("X", "How hard to steer. Default: 1 for kwd and fudge, 0.25 for nado, 0.5 for cad."),
+    ] = None,
+    repetition_penalty: Annotated[
+        float | None, _flag("X", "For decoding with a guide; 1 is none. Default: 1.2.")
     ] = None,
 ) -> dict[str, Any]:
-    return {"guide": guide}
+    given: dict[str, Any] = {
+        "simulations": simulations,
+        "exploration": exploration,
+        "early_stop": False if no_early_stop else None,
+        "guided_tokens": guided_tokens,
+        "top_k": top_k,
+        "strength": strength,
+        "repetition_penalty": repetition_penalty,
+    }
+    given = {name: value for name, value in given.items() if value is not None}
+    if not given:
+        return {"guide": guide}
+    from troth.draft.decoding import DecodingOptions
+
+    return {"guide": guide, "decoding": DecodingOptions(**given)}

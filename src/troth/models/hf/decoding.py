@@ -1,14 +1,17 @@
 """Writes a batch of replies at once, each with its own prompt, temperature, seed and limit."""
 
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from rapidfuzz.distance import Prefix
+from transformers import DynamicCache
 
 from troth.models.base import Reply, Token
 from troth.models.hf.network import Network
+from troth.models.hf.tree import can_cache, with_cache
 
 Alternatives = list[tuple[int, float]]
 
@@ -24,6 +27,8 @@ class Job:
     logprobs: bool
     top_logprobs: int
     matcher: Any = None  # from `Network.matcher`
+    opening: tuple[int, ...] = ()  # tokens that the reply must begin with
+    top_k: int | None = None  # sample only among this many likeliest tokens
     outcome: Future[tuple[Reply, int]] = field(default_factory=Future)
 
 
@@ -50,11 +55,7 @@ class _Draft:
                 bytearray(self._matcher.compute_logit_bias()), dtype=torch.uint8
             )
             allowed = logits.masked_fill(bias[: len(logits)] == 0, -torch.inf)
-        if self.job.temperature:
-            weights = torch.softmax(allowed / self.job.temperature, dim=0)
-            chosen = int(torch.multinomial(weights, 1, generator=self._random))
-        else:
-            chosen = int(allowed.argmax())
+        chosen = self._choose(allowed)
         self.ended = chosen in self._end_ids
         if not self.ended:
             self.ids.append(chosen)
@@ -67,6 +68,18 @@ class _Draft:
             others = list(zip(ids.tolist(), values.tolist(), strict=True))
             self.logprobs.append((float(scores[chosen]), others))
         return chosen
+
+    def _choose(self, logits: torch.Tensor) -> int:
+        job, ids = self.job, None
+        if len(self.ids) < len(job.opening):
+            return job.opening[len(self.ids)]
+        if not job.temperature:
+            return int(logits.argmax())
+        if job.top_k is not None:
+            logits, ids = logits.topk(min(job.top_k, len(logits)))
+        weights = torch.softmax(logits / job.temperature, dim=0)
+        place = int(torch.multinomial(weights, 1, generator=self._random))
+        return place if ids is None else int(ids[place])
 
 
 def write(network: Network, jobs: list[Job]) -> list[tuple[Reply, int]]:
@@ -102,21 +115,56 @@ def write(network: Network, jobs: list[Job]) -> list[tuple[Reply, int]]:
             pad_token_id=pad,
             logits_processor=[choose],
             stopping_criteria=[stop],
+            **_read_once(network, jobs, ids, mask),
         )
     return [(_reply(draft, network.tokenizer), len(draft.ids)) for draft in drafts]
 
 
-def _reply(draft: _Draft, tokenizer: Any) -> Reply:
-    def spelled(ids: list[int]) -> str:
-        return tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+def _read_once(
+    network: Network, jobs: list[Job], ids: torch.Tensor, mask: torch.Tensor
+) -> dict[str, Any]:
+    """A cache for `generate`, so that the samples of one prompt do not each read it."""
+    numbers: dict[tuple[int, ...], int] = {}
+    rows = [numbers.setdefault(tuple(job.prompt), len(numbers)) for job in jobs]
+    module = network.module
+    if len(numbers) == len(jobs) or min(map(len, numbers)) < 2:
+        return {}
+    if not network.is_causal or not can_cache(module):
+        return {}
+    first = [rows.index(number) for number in numbers.values()]
+    seen, cache = mask[first, :-1].to(module.device), DynamicCache(config=module.config)
+    module.base_model(
+        input_ids=ids[first, :-1].to(module.device),
+        attention_mask=seen,
+        position_ids=(seen.cumsum(1) - 1).clamp(min=0),
+        **with_cache(module.base_model, cache),
+    )
+    cache.batch_select_indices(torch.tensor(rows, device=module.device))
+    return with_cache(module, cache)
 
-    text = spelled(draft.ids)
-    tokens, start = [], 0
-    for count, (logprob, others) in enumerate(draft.logprobs, 1):
-        so_far = spelled(draft.ids[:count])
+
+def spelled(tokenizer: Any, ids: Sequence[int]) -> str:
+    return tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+
+
+def token_spans(tokenizer: Any, ids: Sequence[int]) -> list[tuple[int, int]]:
+    """Where each token stands in the spelled text. Those that share a character all cover it."""
+    text = spelled(tokenizer, ids)
+    spans, start = [], 0
+    for count in range(1, len(ids) + 1):
+        so_far = spelled(tokenizer, ids[:count])
         whole = Prefix.similarity(so_far, text)
         end = min(len(text), whole + (whole < len(so_far)))  # it may stop inside a character
-        alternatives = tuple((spelled([other]), value) for other, value in others)
-        tokens.append(Token(start, max(start, end), logprob, alternatives))
+        spans.append((start, max(start, end)))
         start = max(start, whole)
+    return spans
+
+
+def _reply(draft: _Draft, tokenizer: Any) -> Reply:
+    spans = token_spans(tokenizer, draft.ids) if draft.logprobs else []
+    tokens = [
+        Token(*span, logprob, tuple((spelled(tokenizer, [one]), value) for one, value in others))
+        for span, (logprob, others) in zip(spans, draft.logprobs, strict=True)
+    ]
+    text = spelled(tokenizer, draft.ids)
     return Reply(text, None if draft.ended else "cut_off", tuple(tokens) or None)

@@ -4,23 +4,27 @@ import asyncio
 import random
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
-from troth.errors import ContextOverflowError, InputError, ModelError
+from troth.errors import ContextOverflowError, InputError, ModelError, TrothError
 from troth.models.base import Reply, Request
-from troth.models.hf.network import load_network
+from troth.models.hf.network import Network, load_network
 from troth.models.metered import MeteredModel, sample_seed
 from troth.models.prompts import with_schema_in_prompt
 from troth.models.redaction import redacted
+from troth.models.slots import Slots
 from troth.protocols import Run
 
 if TYPE_CHECKING:
     from troth.models.hf.decoding import Job
 
+T = TypeVar("T")
+
 _TIMEOUT = 600.0
-_MAX_TOKENS = 512  # when the request sets no limit
+MAX_TOKENS = 512  # when the request sets no limit
 _GATHER_SECONDS = 0.01
 
 
@@ -49,10 +53,33 @@ class HFModel(MeteredModel):
         self._waiting: list[Job] = []
         self._lock = threading.Lock()
         self._worker = ThreadPoolExecutor(1, "troth-hf")
+        self._turn = Slots(1)
+
+    @property
+    def network(self) -> Network:
+        return self._network
 
     @property
     def identity(self) -> str:
         return f"{self.name}@{self._network.revision}"
+
+    async def alone(self, work: Callable[[threading.Event], T], run: Run) -> T:
+        """Runs `work` on the network's thread, as one call. Its time limit starts at its turn.
+
+        `work` should return soon after the event that it is given is set: nobody waits for it then.
+        """
+        given_up = threading.Event()
+        async with self._turn:
+            run.spend_call()
+            async with self._time_limit(run):
+                try:
+                    return await asyncio.wrap_future(self._worker.submit(work, given_up))
+                except TrothError:
+                    raise
+                except Exception as error:
+                    raise ModelError(f"{self.name} failed: {redacted(str(error))}") from error
+                finally:
+                    given_up.set()
 
     async def _call(self, request: Request, run: Run) -> list[Reply]:
         jobs = await asyncio.to_thread(self._jobs, request)
@@ -84,7 +111,7 @@ class HFModel(MeteredModel):
         return [
             Job(
                 prompt,
-                min(request.max_tokens or _MAX_TOKENS, room),
+                min(request.max_tokens or MAX_TOKENS, room),
                 network.default_temperature if temperature is None else temperature,
                 random.SystemRandom().getrandbits(31) if seed is None else seed,
                 request.logprobs or request.top_logprobs > 0,

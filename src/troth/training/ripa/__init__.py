@@ -1,0 +1,1 @@
+"""Trains the guide that `--draft kcts`, `kwd`, `fudge` and `nado` decode with."""
