@@ -126,7 +126,7 @@ def _amended(
         mark = answer[wrong[0].start : wrong[0].end]
         reason = f"{mark} names no source"
         if wrong[0].status == "misattributed":
-            reason = f"another source says this, not the one that {mark} names"
+            reason = "another source says this, not the one cited"
         return claim.model_copy(update={"reason": reason, "trust": _lowered(claim, "citation")})
     return claim
 

@@ -4,6 +4,7 @@ Recall is the share of claims that their cited sources, taken together, support.
 for precision if its claim is recalled, and its source either suffices alone or is needed.
 """
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -13,8 +14,12 @@ from troth.errors import StepError
 from troth.measure.quoting.references import Mark, Part
 from troth.protocols import Measurer, Row, Run
 from troth.report import Citation, CitationStatus, Claim
+from troth.text.chatter import blank_markup
+from troth.text.words import FUNCTION_KEYS, word_keys
 
 _CLEAR_FALL = 0.3  # in trust, between all the sources and the cited ones
+_BORROWED = 0.3  # the share of a claim's words that it must owe to other sources
+_NUMBER_OR_NAME = re.compile(r"\d[\d.,]*|(?<=[a-z,] )[A-Z]\w+")
 
 Cited = frozenset[Part]
 
@@ -62,6 +67,8 @@ class CitationJudge:
         self._checker, self._row, self._claims, self._run = checker, row, claims, run
         self._known: dict[tuple[int, Cited], bool | None] = {}
         self._checks = 0
+        self._sources = {source.id: source for source in row.sources}
+        self._keys: dict[Part, set[str]] = {}
 
     async def judge(self, marks: dict[int, list[Mark]]) -> dict[int, Judged]:
         each = {
@@ -116,7 +123,31 @@ class CitationJudge:
         for cited, places in open_places.items():
             again = await self._check(places, cited)
             for place in places:
-                self._known[place, cited] = _still_holds(self._claims[place], again)
+                self._known[place, cited] = self._still_holds(self._claims[place], cited, again)
+
+    def _still_holds(self, claim: Claim, cited: Cited, again: Sequence[Claim]) -> bool | None:
+        """With less to read, a checker doubts more. That alone says nothing of the citation."""
+        same = [one for one in again if one.start < claim.end and claim.start < one.end]
+        same = [one for one in same if one.verdict != "not_a_claim"]
+        if not same or any(one.verdict == "unchecked" for one in same):
+            return None
+        least = (claim.trust or 1) - _CLEAR_FALL
+        fallen = {one.verdict for one in same if one.flagged and (one.trust or 0) <= least}
+        return not ("contradicted" in fallen or (fallen and self._borrows(claim, cited)))
+
+    def _borrows(self, claim: Claim, cited: Cited) -> bool:
+        """Whether a number, a name or many of its words are in its evidence and not in `cited`."""
+        for part in cited - self._keys.keys():
+            self._keys[part] = set(word_keys(self._text(part)))
+        said = blank_markup(claim.text)
+        words = set(word_keys(said)) - FUNCTION_KEYS
+        shown = {key for one in claim.evidence for key in word_keys(one.text)} or words
+        borrowed = (words & shown).difference(*(self._keys[part] for part in cited))
+        exact = word_keys(" ".join(_NUMBER_OR_NAME.findall(said.strip())))
+        return len(borrowed) >= _BORROWED * len(words) or not borrowed.isdisjoint(exact)
+
+    def _text(self, part: Part) -> str:
+        return self._sources[part.source].text[part.start : part.end]
 
     async def _check(self, places: Sequence[int], cited: Cited) -> list[Claim]:
         """The other claims are blanked, so that offsets, lead-ins and lists stay."""
@@ -127,10 +158,9 @@ class CitationJudge:
         for place, claim in enumerate(self._claims):
             if place not in places and claim.verdict != "not_a_claim":
                 answer[claim.start : claim.end] = " " * (claim.end - claim.start)
-        whole = {source.id: source for source in self._row.sources}
         sources = tuple(
-            whole[part.source].model_copy(
-                update={"id": str(number), "text": whole[part.source].text[part.start : part.end]}
+            self._sources[part.source].model_copy(
+                update={"id": str(number), "text": self._text(part)}
             )
             for number, part in enumerate(sorted(cited, key=lambda one: (one.source, one.start)))
         )
@@ -147,16 +177,6 @@ def _rests_on(claim: Claim, cited: Cited) -> bool:
         any(p.source == one.source and p.start < one.end and one.start < p.end for p in cited)
         for one in claim.evidence
     )
-
-
-def _still_holds(claim: Claim, again: Sequence[Claim]) -> bool | None:
-    """A claim that only just passed may only just fail, which says nothing of its citation."""
-    same = [one for one in again if one.start < claim.end and claim.start < one.end]
-    same = [one for one in same if one.verdict != "not_a_claim"]
-    if not same or any(one.verdict == "unchecked" for one in same):
-        return None
-    fallen = (one.flagged and (one.trust or 0) <= (claim.trust or 1) - _CLEAR_FALL for one in same)
-    return not any(fallen)
 
 
 def _has_words(text: str) -> bool:
