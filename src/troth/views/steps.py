@@ -20,6 +20,7 @@ _TOKEN = re.compile(r"\w+(?:[.,:'’]\w+)*|\s+|.", re.DOTALL)
 _TONES = {"agrees": "green", "conflicts": "red", "unknown": "yellow"}
 # Kinds of step that a module of their own shows, with its `describe(fields)`.
 _OWN = {
+    "memory": "troth.views.memory",
     "candidates": "troth.views.candidates",
     "tokens": "troth.views.tokens",
 }

@@ -1,0 +1,1 @@
+"""The rationale memory: solved problems, kept on disk and found by how they are solved."""
