@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -82,12 +82,13 @@ def best_pair(
     *,
     quip_gap: float = 0.1,
     length_gap: float = 0.1,
-    never_chosen: Sequence[int] = (),
+    cut_off: Collection[int] = (),
 ) -> tuple[int, int] | None:
     """The places of the chosen and the rejected answer: the pair with the highest mean QUIP.
 
     Their QUIPs differ by more than `quip_gap`, and their lengths by less than `length_gap` of the
-    shorter, so that a model learns to quote and not to be brief.
+    shorter, so that a model learns to quote and not to be brief. An answer that was `cut_off` is
+    never preferred to a finished one, which would teach the model to stop in mid-sentence.
 
     >>> best_pair([0.9, 0.85, 0.7, 0.2], [100, 150, 145, 105])
     (1, 2)
@@ -96,9 +97,9 @@ def best_pair(
     qualified = (
         (round(high + low, 9), high, -winner, -loser)
         for high, winner in scored
-        if winner not in never_chosen
         for low, loser in scored
-        if round(high - low, 9) > quip_gap  # rounded, or 0.8 - 0.7 would be more than 0.1
+        if (winner not in cut_off or loser in cut_off)
+        and round(high - low, 9) > quip_gap  # rounded, or 0.8 - 0.7 would be more than 0.1
         and abs(lengths[winner] - lengths[loser])
         < round(length_gap * min(lengths[winner], lengths[loser]), 9)
     )
@@ -117,8 +118,8 @@ def write_pairs(
     lines = {}
     for task, sampled in _sampled(folder, tasks):
         scored = scores[task.key]
-        cut = [at for at, one in enumerate(sampled.answers) if one.cut_off and not task.open_ended]
-        if pair := best_pair(scored.quips, scored.lengths, **gaps, never_chosen=cut):
+        cut = {place for place, one in enumerate(sampled.answers) if one.cut_off}
+        if pair := best_pair(scored.quips, scored.lengths, **gaps, cut_off=cut):
             line: dict[str, Any] = {"id": task.id, "prompt": list(map(asdict, task.messages))}
             for side, place in zip(("chosen", "rejected"), pair, strict=True):
                 line[side] = [{"role": "assistant", "content": sampled.answers[place].text}]

@@ -43,7 +43,6 @@ class Task:
     messages: tuple[Message, ...]
     sources: tuple[Source, ...] = ()
     schema: dict[str, Any] | None = None
-    open_ended: bool = False  # a reply that the token limit cut off is as good as any
 
     @property
     def key(self) -> str:
@@ -103,7 +102,7 @@ def opening_tasks(
     index: Path, count: int, seed: int, prompt: Prompt, system: str | None
 ) -> list[Task]:
     return [
-        Task(f"opening {number}", prompt.messages({"opening": text}, system), open_ended=True)
+        Task(f"opening {number}", prompt.messages({"opening": text}, system))
         for number, text in enumerate(cut_openings(index, count, seed), 1)
     ]
 

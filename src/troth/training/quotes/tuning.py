@@ -98,6 +98,7 @@ def train_quotes(
     wording = _wording(prompts, raw=tokenizer is not None and not tokenizer.chat_template)
     library = None if closed_book else Library(corpus and Corpus(corpus), passages)
     asked = wait_for(asking.question_tasks(rows, library, wording, system))
+    unfound = len(rows) - len(asked)
     if corpus and openings:
         asked += asking.opening_tasks(corpus, openings, options.seed, wording["continue"], system)
     tasks = list({task.key: task for task in asked}.values())
@@ -123,7 +124,7 @@ def train_quotes(
             pairs=len(pairs),
             quip=fmean(quip for each in quips for quip in each),
             best_quip=fmean(map(max, quips)),
-            left_out=len(rows) + len([one for one in asked if one.open_ended]) - len(tasks),
+            left_out=unfound + len(asked) - len(tasks),
             failures=shortfall.reasons,
         )
         if shortfall.out_of_calls or (shortfall.reasons and not pairs):
@@ -237,8 +238,7 @@ def _why_no_pairs(tuned: Tuned, options: TuningOptions) -> str:
     remedy = (
         "A model quotes only what it has memorised or is shown, so ask it questions with passages."
         if tuned.best_quip <= options.quip_gap
-        else "Raise --length-gap or lower --quip-gap; or in a new folder, raise --samples, and "
-        "--max-tokens if answers were cut off."
+        else "Raise --length-gap or lower --quip-gap; or in a new folder, raise --samples."
     )
     return (
         f"No two answers to one prompt make a pair (prompts: {tuned.prompts:,}, mean QUIP "
