@@ -78,5 +78,7 @@ def main(args: list[str] | None = None) -> None:
     try:
         root(args=args, prog_name="troth", default_map=default_map(root, args))
     except TrothError as error:
-        print(f"troth: {error}", file=sys.stderr)
+        from troth.views.safe import safe
+
+        print(safe(f"troth: {error}"), file=sys.stderr)
         raise SystemExit(2) from None

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from troth.errors import SetupError
 from troth.models.hub import fetch
+from troth.models.runtime import open_graph
 
 REPO = "Xenova/all-MiniLM-L6-v2"
 _GRAPH, _TOKENIZER = "onnx/model_quantized.onnx", "tokenizer.json"
@@ -17,7 +18,6 @@ class Embedder:
     """Thread-safe. `embed(text)` gives a unit vector, and remembers recent texts."""
 
     def __init__(self) -> None:
-        import onnxruntime
         from tokenizers import Tokenizer
 
         try:
@@ -28,11 +28,7 @@ class Embedder:
         self._tokenizer = Tokenizer.from_file(str(snapshot.folder / _TOKENIZER))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(_WINDOW)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # searches run side by side instead
-        self._session = onnxruntime.InferenceSession(
-            str(snapshot.folder / _GRAPH), options, providers=["CPUExecutionProvider"]
-        )
+        self._session = open_graph(snapshot.folder / _GRAPH)
         self.embed = lru_cache(maxsize=8192)(self._embed)
 
     def _embed(self, text: str) -> NDArray[np.float32]:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from troth.errors import SetupError
 from troth.limits import require_within
 from troth.models.hub import Snapshot, cache_dir, fetch
+from troth.models.runtime import open_graph
 
 
 @dataclass(frozen=True)
@@ -68,17 +69,11 @@ class Entailment:
     """
 
     def __init__(self, folder: Path, revision: str) -> None:
-        import onnxruntime
         from tokenizers import Tokenizer
 
         self.revision = revision
         self.build = folder.name
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False  # it would keep one plan for every length
-        self._session = onnxruntime.InferenceSession(
-            str(folder / "encoder.onnx"), options, providers=["CPUExecutionProvider"]
-        )
+        self._session = open_graph(folder / "encoder.onnx")
         self._embeddings = np.load(folder / "embeddings.npy", mmap_mode="r")
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.encode_special_tokens = True  # a typed "[SEP]" is only text

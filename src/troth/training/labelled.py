@@ -61,7 +61,9 @@ def read_spans(row: Row, wrong: bool) -> tuple[tuple[int, int], ...] | None:
 
 
 def _weight(row: Row) -> float:
-    weight = 1.0 if is_blank(value := _cell(row, "weight")) else float(str(value))
-    if not 0 < weight < math.inf:
-        raise ValueError(f"its weight is {weight:g}; give a number above 0")
-    return weight
+    if is_blank(value := _cell(row, "weight")):
+        return 1.0
+    with suppress(ValueError):
+        if 0 < (weight := float(str(value))) < math.inf:
+            return weight
+    raise ValueError(f"its weight is {value!r}; give a number above 0, with a decimal point")
