@@ -2,9 +2,8 @@
 
 import shutil
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
@@ -13,39 +12,14 @@ from filelock import FileLock, Timeout
 from troth.batch import interrupts
 from troth.batch.fingerprint import digest_of, require_same
 from troth.batch.ledger import Ledger
-from troth.batch.runner import Work
 from troth.batch.state import Folder, Outcome, Partial, State
+from troth.batch.todo import Done, Rows, Todo, cut_to_whole_lines, is_retriable, whole_reports
 from troth.errors import InputError, SetupError
 from troth.io import atomic
 from troth.io.reports import Spool, convert, is_plain, unused_partial
-from troth.io.rows import BrokenRow
-from troth.protocols import Row
 from troth.report import Report
 
-Rows = Callable[[], Iterable[Row | BrokenRow]]
-Done = tuple[bytes, Report]  # a report as it is stored, and as it reads
-
 _SYNC_SECONDS = 2.0  # the most work that a power cut can cost
-
-
-def is_retriable(report: Report) -> bool:
-    """A row that could not be read would fail again, since the input may not change."""
-    return report.failed and report.code != "failed.row"
-
-
-@dataclass(frozen=True)
-class Todo:
-    """The rows that still need a report. It can be sent to another process and read there."""
-
-    rows: Rows
-    start: int = 0
-    earlier: Path | None = None
-
-    def __iter__(self) -> Iterator[Work]:
-        before = islice(_whole_reports(self.earlier), self.start, None)
-        for work in islice(enumerate(self.rows()), self.start, None):
-            if (done := next(before, None)) is None or is_retriable(done[1]):
-                yield work
 
 
 Execute = Callable[[Todo], Generator[bytes, None, None]]
@@ -120,7 +94,7 @@ class Job:
     def reports(self, rows: Rows, execute: Execute) -> Generator[Done, None, None]:
         """Every row's report in order: first those written already, then others as they are."""
         size = 0
-        for done in _whole_reports(self.folder.reports):
+        for done in whole_reports(self.folder.reports):
             size += len(done[0])
             yield self._counted(done)
         earlier = self.folder.earlier if self.folder.earlier.exists() else None
@@ -129,7 +103,7 @@ class Job:
             closing(execute(Todo(rows, self.written, earlier))) as lines,
         ):
             fresh = ((line, Report.model_validate_json(line)) for line in lines)
-            before = islice(_whole_reports(earlier), self.written, None)
+            before = islice(whole_reports(earlier), self.written, None)
             mended = (next(fresh) if is_retriable(done[1]) else done for done in before)
             synced = time.monotonic()
             for done in chain(mended, fresh):
@@ -144,8 +118,7 @@ class Job:
         """Put the output in place. `status` is kept for a run that finds nothing left to do."""
         with atomic.writing(self.output):
             if not is_plain(self.output):
-                shutil.rmtree(self.folder.drafts, ignore_errors=True)
-                convert(self.folder.reports, self._draft(), interrupts.check)
+                self._convert()
             outcome = Outcome(
                 digest=digest_of(self._draft()) or "",
                 rows=self.written,
@@ -167,7 +140,7 @@ class Job:
             try:
                 self.folder.drafts.mkdir(exist_ok=True)
                 copy = shutil.copyfile(self.folder.reports, self.folder.drafts / "partial")
-                count = _cut_to_whole_lines(copy)
+                count = cut_to_whole_lines(copy)
                 path = self._as_partial(copy)
             finally:
                 shutil.rmtree(self.folder.drafts, ignore_errors=True)
@@ -197,7 +170,7 @@ class Job:
             self.state = self.folder.read() or self.state
         if self.state.outcome is None:
             self._gather_as_earlier()
-            if self.folder.earlier.exists() and _cut_to_whole_lines(self.folder.earlier):
+            if self.folder.earlier.exists() and cut_to_whole_lines(self.folder.earlier):
                 self.set_aside = self._as_partial(self.folder.earlier)
         self.folder.clear()
         self._fresh, self.state = True, State(fingerprint=fingerprint)
@@ -210,16 +183,23 @@ class Job:
             return
         if earlier.exists():  # a pass was stopped; the rest of it comes from the one before
             size = count = 0
-            for line, _ in _whole_reports(reports):
+            for line, _ in whole_reports(reports):
                 size, count = size + len(line), count + 1
             with closing(Spool(reports, self.output, keep=size)) as spool:
-                for line, _ in islice(_whole_reports(earlier), count, None):
+                for line, _ in islice(whole_reports(earlier), count, None):
                     spool.write(line)
         atomic.publish(reports, earlier)
 
     def _as_partial(self, reports: Path) -> Path:
         self._remove_partial()
         return self.output.with_name(reports.rename(unused_partial(self._target)).name)
+
+    def _convert(self) -> None:
+        shutil.rmtree(self.folder.drafts, ignore_errors=True)  # what a killed run left
+        try:
+            convert(self.folder.reports, self._draft(), interrupts.check)
+        except SetupError as error:  # it names the draft, and the user knows only the output
+            raise error.__cause__ if isinstance(error.__cause__, OSError) else error from None
 
     def _draft(self) -> Path:
         plain = is_plain(self.output)
@@ -264,30 +244,3 @@ class Job:
         state = self.state.model_copy(update=changes)
         self.folder.write(state)
         self.state = state
-
-
-def _whole_reports(path: Path | None) -> Iterator[Done]:
-    """The reports in a file, up to any line that a kill or a power cut left broken."""
-    if path is None or not path.exists():
-        return
-    with path.open("rb") as lines:
-        for line in lines:
-            interrupts.check()
-            try:
-                report = Report.model_validate_json(line)
-            except ValueError:
-                return
-            if not line.endswith(b"\n"):
-                return
-            yield line, report
-
-
-def _cut_to_whole_lines(path: Path) -> int:
-    """Gives their number."""
-    size = count = 0
-    with path.open("rb+") as lines:
-        for line in lines:
-            if line.endswith(b"\n"):
-                size, count = size + len(line), count + 1
-        lines.truncate(size)
-    return count

@@ -13,7 +13,7 @@ from contextlib import ExitStack, suppress
 import cloudpickle
 
 from troth.batch.interrupts import result_of
-from troth.batch.runner import ONE_THREAD, Plan, Runner, Work, cores
+from troth.batch.runner import ONE_THREAD, Plan, Runner, Work, chunks, cores
 from troth.batch.stream import WAITING, in_order
 from troth.batch.worker import READY
 from troth.errors import SetupError
@@ -21,6 +21,7 @@ from troth.pipeline import Pipeline
 
 _BUSY_SECONDS = 1.0  # about what a worker takes to start, so a shorter job starts none
 _BUSY_SHARE = 0.7  # of one core; below it, the job waits on a server or has no core to spare
+_CHUNK_ROWS, _CHUNK_SECONDS = 64, 0.05
 _THREADED = ("onnxruntime", "torch")  # these use every core on one copy of their weights
 
 
@@ -47,21 +48,33 @@ def run_here(
                 if pool and all(worker.ready.done() for worker in pool):
                     return
 
-        def submit(one: Work) -> "Future[bytes]":
-            return min(pool, key=_Worker.load).submit(one)
-
         if workers is None or count == 1:
-            runner = Runner(plan, pipeline)
-            yield from in_order(
-                runner.submit, until_workers_are_ready(), plan.rows_at_once * WAITING
-            )
+            yield from Runner(plan, pipeline).lines(until_workers_are_ready())
             if not pool or not all(worker.ready.done() for worker in pool):
                 return
         else:
             start()
         for worker in pool:
             result_of(worker.ready)
-        yield from in_order(submit, rest, sum(worker.lanes for worker in pool) * WAITING)
+        yield from _in_workers(pool, rest, plan)
+
+
+def _in_workers(pool: list["_Worker"], work: Iterator[Work], plan: Plan) -> Iterator[bytes]:
+    began, done = time.monotonic(), 0
+
+    def size(_: int) -> float:
+        """Quick rows travel in chunks, since a message costs a good part of one."""
+        if plan.calls_at_once is not None:
+            return 1
+        rate = done / len(pool) / (time.monotonic() - began + _CHUNK_SECONDS)
+        return min(_CHUNK_ROWS, rate * _CHUNK_SECONDS)
+
+    def submit(chunk: list[Work]) -> "Future[list[bytes]]":
+        return min(pool, key=_Worker.load).submit(chunk)
+
+    for lines in in_order(submit, chunks(work, size), sum(one.lanes for one in pool) * WAITING):
+        done += len(lines)
+        yield from lines
 
 
 class _Watch:
@@ -82,7 +95,7 @@ class _Watch:
 class _Worker:
     def __init__(self, plan: Plan) -> None:
         self.lanes = plan.rows_at_once
-        self.ready: Future[bytes] = Future()
+        self.ready: Future[list[bytes]] = Future()
         self._waiting = {READY: self.ready}
         self._lock = threading.Lock()
         self._ended: SetupError | None = None
@@ -103,13 +116,13 @@ class _Worker:
     def load(self) -> float:
         return len(self._waiting) / self.lanes
 
-    def submit(self, work: Work) -> "Future[bytes]":
-        outcome: Future[bytes] = Future()
+    def submit(self, chunk: list[Work]) -> "Future[list[bytes]]":
+        outcome: Future[list[bytes]] = Future()
         with self._lock:
             if self._ended is not None:
                 raise self._ended
-            self._waiting[work[0]] = outcome
-        self._send(pickle.dumps(work))
+            self._waiting[chunk[0][0]] = outcome
+        self._send(pickle.dumps(chunk))
         return outcome
 
     def stop(self) -> None:
@@ -142,7 +155,7 @@ class _Worker:
             _settle(waiting, self._ended)
 
 
-def _settle(future: "Future[bytes]", outcome: bytes | Exception) -> None:
+def _settle(future: "Future[list[bytes]]", outcome: list[bytes] | Exception) -> None:
     if not future.set_running_or_notify_cancel():
         return
     if isinstance(outcome, Exception):

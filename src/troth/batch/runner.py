@@ -1,14 +1,16 @@
 """What any process does with one row of a job, and the plan that tells it how."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, Self
 
 from troth.batch.ledger import Account
 from troth.batch.paid import PaidCalls
-from troth.batch.stream import Lanes, report_on
-from troth.errors import BudgetError, SetupError
+from troth.batch.stream import WAITING, Lanes, in_order, report_on
+from troth.errors import BudgetError, SetupError, TrothError
 from troth.io.rows import BrokenRow
 from troth.models.receipts import RECEIPTS
 from troth.models.slots import Slots
@@ -20,6 +22,8 @@ Work = tuple[int, Row | BrokenRow]  # a row, after its position in the input
 
 # After these failures a row's replies are still good. After others, a reply may be the cause.
 _CUT_SHORT = ("failed.budget", "failed.rate_limit", "failed.search", "failed.timeout")
+
+_CHUNK_CHARS = 2**20
 
 # For a process that shares the cores with others like it.
 ONE_THREAD = dict.fromkeys(
@@ -57,7 +61,7 @@ class Plan:
 
 
 class Runner:
-    """Holds one loaded pipeline. `submit` gives a row's report as a line of JSON."""
+    """Holds one loaded pipeline. `submit` takes a chunk of rows, and gives a line of JSON each."""
 
     def __init__(self, plan: Plan, pipeline: Pipeline | None = None) -> None:
         self.plan, self.pipeline = plan, pipeline or plan.build()
@@ -67,7 +71,16 @@ class Runner:
                 "needs the same release of Troth and the same files, unchanged during the job."
             )
         self._slots = Slots(plan.calls_at_once or 1)
-        self.submit = Lanes(self._line, plan.rows_at_once).submit
+        self.submit = Lanes(self._in_turn, plan.rows_at_once).submit
+
+    def lines(self, work: Iterable[Work]) -> Generator[bytes, None, None]:
+        """Each row's report, in order."""
+        singly = ([one] for one in work)
+        with closing(in_order(self.submit, singly, self.plan.rows_at_once * WAITING)) as done:
+            yield from chain.from_iterable(done)
+
+    async def _in_turn(self, chunk: list[Work]) -> list[bytes]:
+        return [await self._line(work) for work in chunk]
 
     async def _line(self, work: Work) -> bytes:
         position, row = work
@@ -99,6 +112,25 @@ class _CountedRun(Run):
         if not self.account.spend(self.cap):
             raise BudgetError(f"the cap of {self.cap} model calls was reached")
         super().spend_call()
+
+
+def chunks(work: Iterable[Work], size: Callable[[int], float]) -> Iterator[list[Work]]:
+    """Rows that travel together. `size` says how many, given how many have been read."""
+    chunk: list[Work] = []
+    chars = 0
+    try:
+        for read, (position, row) in enumerate(work):
+            chunk.append((position, row))
+            if isinstance(row, Row):
+                texts = (one.text for one in (*row.sources, *row.samples))
+                chars += len(row.answer or "") + sum(map(len, texts))
+            if len(chunk) >= size(read) or chars >= _CHUNK_CHARS:
+                yield chunk
+                chunk, chars = [], 0
+    except TrothError:  # the file broke off; the rows before that still count
+        yield from filter(None, [chunk])
+        raise
+    yield from filter(None, [chunk])
 
 
 def cores() -> int:

@@ -14,19 +14,19 @@ from functools import partial
 from troth.batch.runner import Runner
 from troth.errors import SetupError, TrothError
 
-READY = -1  # stands where a row's position would
+READY = -1  # stands where the position of a chunk's first row would
 
 
 def main() -> None:
     replies, lock = os.fdopen(os.dup(1), "wb"), threading.Lock()
     os.dup2(2, 1)  # what a library prints must not mix with the replies
 
-    def send(position: int, outcome: bytes | TrothError) -> None:
+    def send(position: int, outcome: list[bytes] | TrothError) -> None:
         with lock, suppress(OSError):
             pickle.dump((position, outcome), replies)
             replies.flush()
 
-    def reply(position: int, done: "Future[bytes]") -> None:
+    def reply(position: int, done: "Future[list[bytes]]") -> None:
         error = done.exception()
         send(position, done.result() if error is None else portable(error))
 
@@ -37,10 +37,10 @@ def main() -> None:
         except Exception as error:
             send(READY, portable(error))
         else:
-            send(READY, b"")
+            send(READY, [])
             while True:
-                work = pickle.load(sys.stdin.buffer)
-                runner.submit(work).add_done_callback(partial(reply, work[0]))
+                chunk = pickle.load(sys.stdin.buffer)
+                runner.submit(chunk).add_done_callback(partial(reply, chunk[0][0]))
     os._exit(0)  # without waiting for rows that nobody wants any more
 
 

@@ -16,9 +16,10 @@ from troth.errors import InputError
 
 if TYPE_CHECKING:
     from troth.batch.inputs import Tables
-    from troth.batch.job import Execute, Job, Rows
+    from troth.batch.job import Execute, Job
     from troth.batch.runner import Plan
     from troth.batch.state import Outcome
+    from troth.batch.todo import Rows
     from troth.io.layout import Layout
     from troth.pipeline import Pipeline
     from troth.report import Report
@@ -158,8 +159,8 @@ def _run_unkept(
     """Without an output nothing can be resumed, but workers still share the count of calls."""
     from tempfile import TemporaryDirectory
 
-    from troth.batch.job import Todo
     from troth.batch.ledger import CountOnly
+    from troth.batch.todo import Todo
     from troth.report import Report
 
     with ExitStack() as stack:
