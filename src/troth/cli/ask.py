@@ -1,7 +1,7 @@
 """`troth ask`: draft an answer, revise it, measure it and decide."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -149,7 +149,7 @@ def command(
         "search_seconds": search_seconds,
     }
     given = {name: value for name, value in given.items() if value is not None}
-    prompt_files = _prompt_files(prompt or ())
+    prompt_files = model_options.prompt_files(prompt or ())
     inputs = [file, profile, *source, *prompt_files.values(), source_options.corpus_record(index)]
     delivery = Delivery(output, as_json, no_text, fail_under, inputs)
     layout = options.build_layout(column, source, source_roles, required=())
@@ -242,16 +242,6 @@ def _checked_head(rows: "Iterator[Row | BrokenRow]", file: Path) -> "Iterator[Ro
     unused = ", ".join(map(repr, list(broken[0].extra)[:50]))
     hint = f" Its other columns: {unused}. Name one with --column question=NAME." if unused else ""
     raise InputError(f"Nothing in {file} can be asked: {broken[0].reason}{hint}")
-
-
-def _prompt_files(pairs: Sequence[str]) -> dict[str, Path]:
-    files = {}
-    for pair in pairs:
-        name, _, path = pair.partition("=")
-        if not path:
-            raise InputError(f"--prompt takes NAME=FILE, as in plan=plan.txt; it got {pair!r}.")
-        files[name.strip().lower()] = Path(path)
-    return files
 
 
 def _read(path: Path) -> str:

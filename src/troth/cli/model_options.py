@@ -1,9 +1,12 @@
 """The flags of every command that can call a model. Each defaults to None."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from troth.errors import InputError
 
 if TYPE_CHECKING:
     from troth.models.base import Model
@@ -63,7 +66,6 @@ def build_model(
     timeout: float | None = None,
 ) -> "Model | None":
     """The model that the flags name, or None without --model. --max-calls goes in a `Budget`."""
-    from troth.errors import InputError
     from troth.models.load import load_model
 
     if model is not None:
@@ -74,3 +76,14 @@ def build_model(
         if value is not None:
             raise InputError(f"{flag} needs --model NAME.")
     return None
+
+
+def prompt_files(pairs: Sequence[str]) -> dict[str, Path]:
+    """The values of --prompt as {name: file}."""
+    files = {}
+    for pair in pairs:
+        name, _, path = pair.partition("=")
+        if not path:
+            raise InputError(f"--prompt takes NAME=FILE, as in plan=plan.txt; it got {pair!r}.")
+        files[name.strip().lower()] = Path(path)
+    return files
