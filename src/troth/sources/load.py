@@ -59,7 +59,8 @@ def _searches(value: Any) -> bool:
 
 
 def _is_own(value: Any) -> TypeGuard[Retriever]:
-    return isinstance(value, Retriever) and "run" in inspect.signature(value.search).parameters
+    search = getattr(value, "search", None)
+    return callable(search) and "run" in inspect.signature(search).parameters
 
 
 def _is_vector_store(value: Any) -> bool:
