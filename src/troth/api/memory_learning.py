@@ -241,4 +241,4 @@ def _final(text: str, question: str) -> str:
     gist = gist_of(text, question)
     if gist.firm and gist.quantity and gist.quantity.kind == "number" and gist.text == text:
         return f"{gist.quantity.value:.15g}"
-    return gist.text
+    return gist.text.removesuffix(".")

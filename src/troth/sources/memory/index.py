@@ -127,9 +127,10 @@ class Index:
                 return None
             model, part = _nested("model", arrays), _nested("part", arrays)
             built = _Built(str(arrays["era"]), int(arrays["fitted"]), model, (part,))
-            return (
-                built if _serves(built, state) and built.last <= self._store.state().last else None
-            )
+            # The entries may be an older copy put back, which then grew another way.
+            newest = self._store.at([built.last])[built.last]
+            belongs = int(question_key(newest.question), 16) == int(part["keys"][-1])
+            return built if belongs and _serves(built, state) else None
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
             return None
 
