@@ -190,9 +190,8 @@ def main(arguments=None):
     for place, (_, _, lesson) in enumerate(chosen if given.show else ()):
         print(f"\n{lesson.sources[:300]}\n> {lesson.question}")
         for method, some in replies.items():
-            print(
-                f"  {'x' if results[method]['Ungrounded'][place] else ' '} {method}: {some[place]['text']}"
-            )
+            mark = "x" if results[method]["Ungrounded"][place] else " "
+            print(f"  {mark} {method}: {some[place]['text']}")
     print(f"{given.model}, {len(chosen)} {given.set} {given.split} rows, with 95% intervals\n")
     print_results(results, [group for _, group, _ in chosen])
 

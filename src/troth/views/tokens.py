@@ -1,4 +1,4 @@
-"""A guided draft in a terminal: each token in the colour of its groundedness, and where it turns."""
+"""A guided draft in a terminal: each token coloured by its groundedness, and where it turns."""
 
 from collections.abc import Iterator
 from typing import Any

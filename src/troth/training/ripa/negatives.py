@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from os.path import commonprefix
 from random import Random
+
+from rapidfuzz.distance.Prefix import similarity as shared_start
 
 from troth.draft.decoding.guides import Prefix
 from troth.draft.decoding.narrowing import narrowed
@@ -69,7 +70,7 @@ def make_examples(
     for place, (reply, _) in zip(jobs, written, strict=True):
         end = () if reply.problem else (network.end_ids[0],)
         ids, good = (*_ids(network, reply.text), *end), made[place][0].ids
-        turn = len(commonprefix([ids, good]))  # what it says as the good answer does is no error
+        turn = shared_start(ids, good)  # what it says as the good answer does is no error
         if turn < len(ids) - len(end):
             made[place].append(Example("partial", ids, turn))
     return made
@@ -95,9 +96,9 @@ def _edited(
     examples = [Example("good", ids)]
     if other is not None:
         examples.append(Example("shuffle", whole(other.answer), 0))
-    if swap := swapped(lesson.answer, lesson.sources, other.sources if other else "", random):
-        if (changed := whole(swap[0])) != ids:
-            examples.append(Example("swap", changed, len(commonprefix([changed, ids]))))
+    swap = swapped(lesson.answer, lesson.sources, other.sources if other else "", random)
+    if swap and (changed := whole(swap)) != ids:
+        examples.append(Example("swap", changed, shared_start(changed, ids)))
     return examples
 
 

@@ -1,25 +1,27 @@
 """Reads the rows that a guide learns from: a question, sources and an answer."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 
 from troth.decide.labels import read_grade
 from troth.errors import InputError
-from troth.io.records import Record
-from troth.io.rows import BrokenRow, Layout, read_rows
+from troth.io.records import Record, find_column
+from troth.io.rows import BrokenRow, Layout, rows_in
 from troth.io.sources import as_sources
+from troth.io.tables import file_name, read_records
 from troth.io.values import as_text, is_blank
 from troth.protocols import Row
 from troth.sources import evidence
 from troth.training.labelled import read_spans
 
 _SUMMARISE = "Summarise this."  # stands in for a missing question
+_ALSO = {"sources": ("knowledge", "article"), "answer": ("summary", "highlights")}
 
 
 @dataclass(frozen=True)
 class Lesson:
-    """`wrong_from` is where people marked the first error, if the answer is `wrong` and they did."""
+    """`wrong_from` is where the first error of a `wrong` answer was marked, if it was."""
 
     question: str
     sources: str
@@ -31,7 +33,9 @@ class Lesson:
 def read_lessons(path: str | PathLike[str], layout: Layout | None = None) -> Iterator[Lesson]:
     """Besides Troth's own columns it knows those of dialogue (`history`, `knowledge`, `response`)
     and of summaries (`article`, and `summary` or `highlights`)."""
-    for row in read_rows(path, layout or Layout(required=())):
+    layout = layout or Layout(required=())
+    records = read_records(path, expect=[*layout.expected(), *_ALSO["sources"], *_ALSO["answer"]])
+    for row in rows_in(records, layout, file_name(path)):
         if isinstance(row, BrokenRow):
             raise InputError(f"{path}, {row.reason}")
         try:
@@ -42,21 +46,22 @@ def read_lessons(path: str | PathLike[str], layout: Layout | None = None) -> Ite
 
 def _lesson(row: Row) -> Lesson:
     cell = Record(0, row.extra).get
-    answer = row.answer or as_text(cell("summary") or cell("highlights"))
-    sources = evidence.as_text(row.sources or as_sources(cell("knowledge") or cell("article")))
+    also = {field: next(filter(None, map(cell, names)), None) for field, names in _ALSO.items()}
+    answer = row.answer or as_text(also["answer"])
+    sources = evidence.as_text(row.sources or as_sources(also["sources"]))
     for field, text in (("answer", answer), ("sources", sources)):
         if not text.strip():
+            if empty := next((one for one in _ALSO[field] if find_column(row.extra, one)), None):
+                raise ValueError(f"its {empty} is empty; fill it in or take the row out")
             others = ", ".join(map(repr, list(row.extra)[:50]))
             hint = f" Name one of {others} with --column {field}=NAME." if others else ""
             raise ValueError(f"it has no {field}.{hint}")
     question = row.question or (row.history[-1].content if row.history else _SUMMARISE)
-    label = cell("hallucinated")
+    label, spans = cell("hallucinated"), read_spans(replace(row, answer=answer), True)
     if is_blank(label):
-        spans = read_spans(row, True)
         wrong = bool(spans)
     elif 0 <= (grade := read_grade(label)) <= 1:
         wrong = grade > 0
-        spans = read_spans(row, True)
         if spans and not wrong:
             raise ValueError("it has offending spans, but its `hallucinated` is false")
     else:

@@ -16,8 +16,8 @@ _DENIAL = re.compile(r" (?:not|never)\b(?! only| just)|(?<=\bcan)not\b|(?<!\bca|
 _VERB = re.compile(r"\b(?:is|are|was|were|can|will|must|should)\b(?!['’])")
 
 
-def swapped(answer: str, sources: str, elsewhere: str, random: Random) -> tuple[str, int] | None:
-    """The changed answer and where it first goes wrong, or None if it has nothing to change.
+def swapped(answer: str, sources: str, elsewhere: str, random: Random) -> str | None:
+    """The changed answer, or None if it has nothing to change.
 
     A new name comes from the answer's own `sources`, which is harder to notice, or `elsewhere`.
     """
@@ -29,7 +29,7 @@ def swapped(answer: str, sources: str, elsewhere: str, random: Random) -> tuple[
     for way in random.sample(ways, len(ways)):
         if edit := way():
             start, end, text = edit
-            return answer[:start] + text + answer[end:], start
+            return answer[:start] + text + answer[end:]
     return None
 
 
