@@ -1,3 +1,4 @@
+import json
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -94,8 +95,9 @@ def test_an_unusable_row_is_explained(server, path, body, told):
         '\ufeff{"answer": "It is 5.", "sources": "It is 5."}',
         '{"answer": "x", "sources": "x", "deep": ' + "[" * 99 + "]" * 99 + "}",
         '{"answer": "x", "sources": "x", "id": ' + "9" * 400 + ', "huge": 1e999}',
+        json.dumps({"answer": '{"\\ud800": "\\udc00"}', "sources": "It is 5."}),
     ],
-    ids=["characters", "byte-order mark", "deep", "numbers"],
+    ids=["characters", "byte-order mark", "deep", "numbers", "escapes"],
 )
 def test_odd_but_valid_json_is_stored_and_read_back(server, body):
     sent = server.http.post("/v1/check", content=body, headers={"Content-Type": "application/json"})

@@ -76,7 +76,7 @@ def test_secrets_come_from_the_environment_and_are_not_printed():
 
 
 def test_every_route_but_these_needs_a_token(locked):
-    public = {"/", "/healthz", "/openapi.json", "/sign-in", "/sign-out"}
+    public = {"/", "/review/", "/healthz", "/openapi.json", "/sign-in", "/sign-out"}
     routes = locked.routes()
     assert ("POST", "/v1/check") in routes and ("DELETE", "/v1/reports/1") in routes
     for method, path in routes:

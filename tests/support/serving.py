@@ -5,6 +5,7 @@ with serving(tmp_path, upstream=chat.url, on_doubt="block") as server:
     server.openai.chat.completions.create(model="mock", messages=turns)
 """
 
+import atexit
 import json
 import os
 import re
@@ -86,8 +87,11 @@ class Served:
 
 
 @contextmanager
-def serving(folder, **chosen):
-    """In a thread, with the fast checker and no audits. `chosen` are fields of `Settings`."""
+def serving(folder, *, waits=True, **chosen):
+    """In a thread, with the fast checker and no audits. `chosen` are fields of `Settings`.
+
+    Stopping takes a fifth of a second; without `waits`, that happens while the next test runs.
+    """
     from troth.server.app import create_app
     from troth.server.settings import Settings
     from troth.server.store import Store
@@ -101,9 +105,17 @@ def serving(folder, **chosen):
         app = create_app(settings, store)
         server = uvicorn.Server(uvicorn.Config(app, ws="none", **quiet))
         served = Served(f"http://127.0.0.1:{listener.getsockname()[1]}", stack, app, store)
-        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+
+        def run(opened):
+            with opened:
+                server.run([listener])
+
+        thread = threading.Thread(target=run, args=[stack.pop_all()], daemon=True)
         thread.start()
-        stack.callback(thread.join, 60)
+        if waits:
+            stack.callback(thread.join, 60)
+        else:
+            atexit.register(thread.join, 60)
         stack.callback(setattr, server, "should_exit", True)
         until(lambda: server.started or not thread.is_alive())
         yield served
@@ -133,7 +145,7 @@ def serve_command(folder, *flags, environment=None):
 def serve(tmp_path):
     """Starts servers that stop with the test: `server = serve(on_doubt="block", ...)`."""
     with ExitStack() as stack:
-        yield lambda **chosen: stack.enter_context(serving(tmp_path, **chosen))
+        yield lambda **chosen: stack.enter_context(serving(tmp_path, waits=False, **chosen))
 
 
 @dataclass

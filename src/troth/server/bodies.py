@@ -61,11 +61,11 @@ def row_from(values: dict[str, Any], layout: Layout) -> Row:
     """A row as a line of a file gives it: fields that Troth does not know go under `extra`."""
     limits.require_within(len(values), limits.REQUEST_FIELDS, "fields in one row")
     record = Record(1, values)
-    if missing := layout.missing(record):
+    located = layout.locate(record)
+    if set(layout.required) - set(located) and (missing := layout.missing(record)):
         found = ", ".join(repr(name[:40]) for name in list(values)[:20]) or "none"
         raise InputError(f"The row has no {missing[0]!r}. Its fields: {found}.")
-    used = layout.locate(record).values()
-    extra = {name: value for name, value in values.items() if (name,) not in used}
+    extra = {name: value for name, value in values.items() if (name,) not in located.values()}
     try:
         return replace(as_row(values, layout), extra=extra)
     except LimitError:

@@ -11,11 +11,14 @@ from troth.server.app import create_app
 from troth.server.settings import Settings
 
 _GRACE_SECONDS = 30  # for requests under way when the server is told to stop
+_SWITCH_SECONDS = 0.0003  # by default, each step of passing a token on waits 5 ms for a check
 _IDLE_SECONDS = 75  # longer than clients and load balancers keep a connection, so they close first
 
 
 def serve(settings: Settings) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    if settings.upstream is not None:
+        sys.setswitchinterval(_SWITCH_SECONDS)
     with _bound(settings.host, settings.port) as listener:  # before the slow loading of a checker
         # An access log would hold report ids, which open the reports.
         config = uvicorn.Config(

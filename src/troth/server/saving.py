@@ -1,15 +1,21 @@
 """Stores the reports of concurrent requests together, so that they share one wait for the disk."""
 
 import asyncio
+from collections.abc import Callable
 
 from starlette.concurrency import run_in_threadpool
 
+from troth.errors import SetupError
 from troth.server.store import Entry, Store
+
+_GATHER_SECONDS = 0.05
 
 
 class Saver:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    """While `busy` says that more reports are coming, a commit waits a moment for them."""
+
+    def __init__(self, store: Store, busy: Callable[[], bool]) -> None:
+        self._store, self._busy = store, busy
         self._waiting: list[tuple[Entry, asyncio.Future[str]]] = []
         self._writer: asyncio.Task[None] | None = None
 
@@ -22,7 +28,10 @@ class Saver:
         return await saved
 
     async def _write_all(self) -> None:
-        while batch := [(entry, saved) for entry, saved in self._waiting if not saved.done()]:
+        while self._waiting:
+            if self._busy():
+                await asyncio.sleep(_GATHER_SECONDS)
+            batch = [(entry, saved) for entry, saved in self._waiting if not saved.done()]
             self._waiting = []
             await self._write(batch)
 
@@ -30,6 +39,9 @@ class Saver:
         try:
             ids = await run_in_threadpool(self._store.save, [entry for entry, _ in batch])
         except Exception as error:
+            if len(batch) > 1 and not isinstance(error, SetupError):  # one report is to blame
+                for one in batch:
+                    await self._write([one])
             for _, saved in batch:
                 if not saved.done():
                     saved.set_exception(error)

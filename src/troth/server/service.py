@@ -3,6 +3,7 @@
 import asyncio
 import time
 import traceback
+from contextlib import nullcontext
 from typing import Any
 
 from starlette.concurrency import run_in_threadpool
@@ -16,7 +17,9 @@ from troth.server.pipelines import Pipelines
 from troth.server.saving import Saver
 from troth.server.settings import Settings
 from troth.server.store import Entry, Store
+from troth.server.turns import Turns
 
+_BUSY = 12  # rows under way; with fewer, waiting to share a commit could leave the checker idle
 _FOR_MODELS = 0.9  # of the deadline; the rest is for checking the best answer so far
 
 
@@ -24,7 +27,8 @@ class Service:
     def __init__(self, settings: Settings, pipelines: Pipelines, store: Store) -> None:
         self.settings, self.pipelines, self.store = settings, pipelines, store
         self.metrics = Metrics()
-        self._saver = Saver(store)
+        self._running, self._turns = 0, Turns()
+        self._saver = Saver(store, lambda: self._running >= _BUSY)
         self._switches: int | None = None
         self._refreshing = asyncio.Lock()
 
@@ -40,8 +44,10 @@ class Service:
         seconds = self.settings.deadline
         run = Run(Budget(self.settings.max_calls), time.monotonic() + _FOR_MODELS * seconds)
         limit = asyncio.timeout(seconds)
+        in_python = name == "check" and self.settings.checker == "fast"
+        self._running += 1
         try:
-            async with limit:
+            async with limit, self._turns.taken() if in_python else nullcontext():
                 return await self.pipelines[name].run(row, run)
         except InputError:
             raise
@@ -54,6 +60,8 @@ class Service:
                 reason, code = f"{type(error).__name__}: {error}", "failed.internal"
                 where = "".join(traceback.format_tb(error.__traceback__))  # its message may quote
                 log.error("A check failed with %s:\n%s", type(error).__name__, where.rstrip())
+        finally:
+            self._running -= 1
         report = self.unchecked(name, row, reason, code)
         return report.model_copy(update={"steps": run.steps, "usage": run.usage})
 

@@ -128,10 +128,19 @@ def test_the_clients_helper_rebuilds_a_tool_call(proxy, chat, text, content):
         for one in (start, {"index": 0, "function": {"arguments": "}"}})
     ]
     chat.reply = Events(body=[OPENING, *words(text), *calls, chunk({}, "tool_calls"), DONE])
-    with proxy("block").openai.chat.completions.stream(model="mock", messages=TURNS) as chunks:
+    server = proxy("block")
+    with server.openai.chat.completions.stream(model="mock", messages=TURNS) as chunks:
+        result = [event.chunk for event in chunks if event.type == "chunk"][-1].troth
         only = chunks.get_final_completion().choices[0]
     assert (only.message.content, only.finish_reason) == (content, "tool_calls")
     assert only.message.tool_calls[0].function.arguments == "{}"
+    stored = server.store.get(result["id"]).report.answer
+    assert stored == (text or '[{"name": "find", "arguments": "{}"}]')
+
+
+def test_an_upstream_that_stays_on_after_its_end_is_not_waited_for(proxy, stream):
+    sent = [OPENING, *words(RIGHT), DONE, threading.Event()]
+    assert text_of(stream(proxy("block"), sent)) == RIGHT
 
 
 @pytest.mark.parametrize(

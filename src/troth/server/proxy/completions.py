@@ -9,7 +9,7 @@ from fastapi import HTTPException
 
 from troth import limits
 from troth.io.chat import reply_text
-from troth.io.values import whole_characters
+from troth.io.values import as_text, whole_characters
 from troth.server.proxy.policy import Ruling, Said, Turn, most_doubtful
 
 CALLS = ("tool_calls", "function_call")
@@ -56,6 +56,20 @@ def calls_in(message: Mapping[str, Any]) -> dict[str, Any]:
     return {name: message[name] for name in CALLS if message.get(name)}
 
 
+def calls_of(*deltas: Mapping[str, Any]) -> list[dict[str, str]]:
+    """The name and arguments of each call in a message, or in the deltas of a stream."""
+    calls: dict[str, dict[str, str]] = {}
+    for delta in deltas:
+        for found in calls_in(delta).values():
+            for place, call in enumerate(found if isinstance(found, list) else [found]):
+                call = call if isinstance(call, dict) else {}
+                whole = calls.setdefault(str(call.get("index", place)), {})
+                parts = call.get("function") or call.get("custom") or call
+                for name, part in parts.items() if isinstance(parts, dict) else ():
+                    whole[name] = whole.get(name, "") + as_text(part)
+    return list(calls.values())
+
+
 def without_echoes(reply: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in reply.items() if name not in _ECHOES}
 
@@ -65,7 +79,7 @@ async def ruled(turn: Turn, completion: dict[str, Any]) -> dict[str, Any]:
     if not choices:
         raise unreadable()
     messages = [choice.get("message") or {} for choice in choices]
-    said = [Said(whole_characters(words_in(one)), [*calls_in(one).values()]) for one in messages]
+    said = [Said(whole_characters(words_in(one)), calls_of(one)) for one in messages]
     rulings = await asyncio.gather(*map(turn.rule, said))
     if not all(ruling.intact for ruling in rulings):
         completion = without_echoes(completion)

@@ -97,7 +97,7 @@ class Turn:
         passes = self._passes(report, kind) and calls_pass
         if not passes and report.route == "accept":
             report = report.model_copy(update={"route": "review"})
-        if released:
+        if released is not None:
             decision = report.decision.model_copy(update={"certified": False})
             report = report.model_copy(update={"decision": decision})
 

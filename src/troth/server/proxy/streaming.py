@@ -5,6 +5,7 @@ import json
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from fastapi import HTTPException
@@ -15,6 +16,7 @@ from troth.io.values import whole_characters
 from troth.server.problems import problem_body
 from troth.server.proxy.completions import (
     calls_in,
+    calls_of,
     choices_in,
     read_object,
     unreadable,
@@ -23,10 +25,10 @@ from troth.server.proxy.completions import (
 )
 from troth.server.proxy.policy import Ruling, Said, Turn, most_doubtful
 from troth.server.proxy.sentences import Sentences
+from troth.server.proxy.upstream import DONE
 
 Chunk = dict[str, Any]
 
-_DONE = "[DONE]"
 _NAMING = ("id", "object", "created", "model", "system_fingerprint")
 _QUIET_SECONDS = 5  # a load balancer hangs up on a reply that stays silent
 
@@ -42,9 +44,9 @@ class _Heard:
     waiting: list[Chunk] = field(default_factory=list)
     ending: Chunk | None = None
 
-    @property
+    @cached_property
     def said(self) -> Said:
-        return Said(whole_characters("".join(self.words)), self.calls)
+        return Said(whole_characters("".join(self.words)), calls_of(*self.calls))
 
     @property
     def released(self) -> str:
@@ -63,8 +65,8 @@ class Relay:
         try:
             done, spoke = False, time.monotonic()
             async for event in events:
-                done = done or event.data.strip() == _DONE
-                if done or not event.data:  # read on, so that the connection can be used again
+                done = event.data.strip() == DONE
+                if done or not event.data:
                     continue
                 chunk = read_object(event.data)
                 if chunk.get("error") or event.event == "error":
@@ -77,7 +79,7 @@ class Relay:
                     yield b": waiting for the whole answer\n\n"
             if not self._choices or not (done or all(c.ending for c in self._choices.values())):
                 raise HTTPException(502, "The upstream's stream broke off before the answer ended.")
-            yield b"".join(map(_event, await self._finish())) + f"data: {_DONE}\n\n".encode()
+            yield b"".join(map(_event, await self._finish())) + f"data: {DONE}\n\n".encode()
         except HTTPException as error:
             yield _event(problem_body(error.status_code, error.detail))
 

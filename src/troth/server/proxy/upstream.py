@@ -1,7 +1,8 @@
 """The one server that the operator named: what is sent to it, and what is passed back."""
 
+import asyncio
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import unquote
 
 import httpx2
@@ -12,6 +13,9 @@ from troth import limits
 from troth.server.log import log
 from troth.server.settings import Settings
 
+DONE = "[DONE]"
+
+_ENDING_SECONDS = 0.25
 _TIMEOUT = httpx2.Timeout(600, connect=10)  # as long as OpenAI's clients wait
 _ONE_HOP = ("connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade")
 _NOT_SENT = (*_ONE_HOP, "host", "cookie", "origin", "referer", "forwarded", "expect", "x-real-ip")
@@ -96,12 +100,19 @@ def with_headers_of(reply: httpx2.Response, response: Response) -> Response:
 
 
 async def events(reply: httpx2.Response) -> AsyncIterator[httpx2.ServerSentEvent]:
-    size = 0
+    """Up to and with `DONE`."""
+    size, source = 0, aiter(httpx2.EventSource(reply, limits.UPSTREAM_BYTES))
     with failures_explained():
-        async for event in httpx2.EventSource(reply, limits.UPSTREAM_BYTES):
+        async for event in source:
             size += len(event.data)
             _require_within(size)
             yield event
+            if event.data.strip() == DONE:
+                break
+    # Only a reply that was read to its end leaves its connection for the next request.
+    with suppress(httpx2.HTTPError, TimeoutError):
+        async with asyncio.timeout(_ENDING_SECONDS):
+            await anext(source, None)
 
 
 @contextmanager
