@@ -9,8 +9,7 @@ from urllib.parse import unquote
 
 from troth.errors import InputError
 from troth.models.schemas import validate
-from troth.text.pointers import escaped as escaped
-from troth.text.pointers import unescaped
+from troth.text.pointers import escaped, unescaped
 
 PLACEHOLDER = (
     r"none(?: known| reported| stated| mentioned)?|n/a|nil|null|unknown"
