@@ -8,6 +8,7 @@ from tests.revise.support import DRAFT, FIXED, QUESTION, WHEN, Literal, cast, st
 from tests.support.llama import llama_server  # noqa: F401
 from troth.api.ask import PROMPTS
 from troth.decide.policy import Policy
+from troth.draft import memory, quote
 from troth.errors import InputError
 from troth.models.scripted import ScriptedModel
 from troth.revise.cove import CoveOptions
@@ -110,7 +111,8 @@ def test_every_prompt_can_be_replaced():
             model = verifier(**extra)
             ask(model=model, sources=sources, cove=cove, prompts=prompts)
             used |= {request.messages[-1].content.split()[0] for request in model.requests}
-    assert used == {f"[{name}]" for name in PROMPTS}
+    others = {*memory.PROMPTS, *quote.PROMPTS}  # the tests of those drafts replace theirs
+    assert used == {f"[{name}]" for name in PROMPTS if name not in others}
 
 
 def test_a_string_replaces_the_whole_prompt_and_the_fingerprint():

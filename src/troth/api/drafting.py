@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from troth.draft import plain, quote
+from troth.draft import memory, plain, quote
 from troth.errors import InputError
 from troth.models.base import Model
 from troth.models.fewshot import Prompts
@@ -13,7 +13,7 @@ from troth.sources.evidence import Library
 if TYPE_CHECKING:
     from troth.draft.decoding import DecodingOptions
 
-PROMPTS = {**plain.PROMPTS, **quote.PROMPTS}
+PROMPTS = {**plain.PROMPTS, **quote.PROMPTS, **memory.PROMPTS}
 
 _GUIDED = ("kcts", "kwd", "fudge", "nado", "cad")
 _NAMES = ("plain", "quote", "memory", *_GUIDED)
@@ -54,10 +54,8 @@ class Drafting:
         inner = self._named(draft, model, library, checker) if isinstance(draft, str) else draft
         if self.memory is None:
             return inner
-        from troth.draft.memory import MemoryDraft
-
         chosen = {"examples": self.examples, "retrieval": self.retrieval}
-        return MemoryDraft(
+        return memory.MemoryDraft(
             model, self.memory, inner=inner, library=library, **chosen, **self.wording()
         )
 

@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import pairwise, starmap
 
+import numpy as np
+from numpy.typing import NDArray
+
 from troth.measure.grounding.wording import Wording, value_keys
 from troth.report import Evidence, Source
 from troth.text import lexicon
@@ -79,6 +82,7 @@ class Passages:
         self.all: list[Passage] = []
         self.holding: dict[str, list[int]] = {}
         self.implying: dict[str, list[int]] = {}
+        self._arrays: dict[str, NDArray[np.int64]] = {}
         for source in sorted(sources, key=lambda s: (s[1] == "user", s[2], s[1] or "", s[0])):
             previous = None
             for statement in read_statements(source[2]):
@@ -104,6 +108,12 @@ class Passages:
         """From near 0 for a word in every passage, to 1 for a word in one or in none."""
         count = len(self.holding.get(term, ())) or 1
         return math.log(1 + (len(self.all) + 1) / count) / math.log(len(self.all) + 2)
+
+    def numbers_with(self, term: str) -> NDArray[np.int64]:
+        """`holding[term]` as an array."""
+        if term not in self._arrays:
+            self._arrays[term] = np.array(self.holding[term])
+        return self._arrays[term]
 
     def beside(self, passage: Passage) -> list[Passage]:
         """The passages just after and before it in its own source."""

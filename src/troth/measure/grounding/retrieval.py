@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+import numpy as np
+
 from troth.measure.grounding.passages import Passage, Passages
 from troth.measure.grounding.wording import Wording, value_keys
 from troth.text.words import FUNCTION_KEYS, LIGHT_KEYS, compound_key
@@ -77,12 +79,19 @@ def _scores(weights: dict[str, float], passages: Passages) -> dict[int, float]:
             for number in numbers:
                 scores[number] = scores.get(number, 0.0) + share * weight
         if common and index is passages.holding:
-            rarest = max(common, key=lambda item: item[1])[0]
-            for number in list(scores) or index[rarest]:
+            for number in list(scores) or _fullest(common, passages):
                 terms = passages.all[number].terms
                 gain = sum(weight for term, weight in common if term in terms)
                 scores[number] = scores.get(number, 0.0) + gain
     return scores
+
+
+def _fullest(terms: Sequence[tuple[str, float]], passages: Passages) -> list[int]:
+    """The first few passages that have the most of these terms, each of which is in thousands."""
+    totals = np.zeros(len(passages.all))
+    for term, weight in terms:
+        totals[passages.numbers_with(term)] += weight
+    return np.flatnonzero(totals == totals.max())[:_POOL].tolist()
 
 
 def _cover(
