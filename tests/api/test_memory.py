@@ -170,6 +170,12 @@ def test_a_blank_reference_is_a_failed_row_and_not_a_vote(memory):
     assert result.problems == ["row 2: its 'gold' is blank"] and len(memory) == 1
 
 
+def test_a_decimal_comma_is_not_read_as_its_last_digits(memory):
+    model = ScriptedModel(WRONG)
+    result = memory.learn([SIX | {"gold": "3,5"}], model=model, gold="gold", grade="numeric")
+    assert "with a point" in result.problems[0] and not model.requests
+
+
 def test_a_grader_of_ones_own_gets_the_code_to_the_letter(memory):
     query, seen = "SELECT a ** 2\nFROM `t` WHERE b != 'x. Y'", []
     model = ScriptedModel(f"Filter it.\n**Answer:**\n```sql\n{query}\n```\nDone.")

@@ -32,6 +32,7 @@ __all__ = ["Compare", "Grader", "Learned", "Learner"]
 _AGREEMENT = 0.6
 _GRADES = (*GRADERS, "meaning")
 _MARKER = re.compile(r"(?im)^[ *#]{0,6}(?:final )?answer\*{0,2}:\*{0,2}")
+_COMMA = re.compile(r"-?[\d.]+,(?:\d{1,2}|\d{4,})")
 _CODE = re.compile(r"(?s)```[a-zA-Z]*\n(.*?)```|`([^`]*)`\.?$")
 
 
@@ -143,6 +144,11 @@ class Learner:
         gold = None if self._gold is None else given.record.get(self._gold)
         if self._gold is not None and (is_blank(gold) or gold == []):
             raise InputError(f"its {self._gold!r} is blank")
+        if self._grade in (None, "numeric") and _COMMA.fullmatch(as_text(gold).strip()):
+            raise InputError(
+                f"its reference {gold!r} may be one number or two; "
+                "write decimals with a point, or give --grade set-f1 for a list"
+            )
         way = digest(self._way, as_text(gold).strip())
         repeated = (question_key(given.question), way) in begun
         begun.add((question_key(given.question), way))

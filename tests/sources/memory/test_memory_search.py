@@ -12,7 +12,7 @@ from tests.support.problems import EXAMPLES, problems
 from troth.api.memory import Memory
 from troth.errors import InputError
 from troth.models.scripted import ScriptedModel
-from troth.sources.memory import index, solver
+from troth.sources.memory import candidates, index, solver
 from troth.sources.memory.equations import tree_of
 from troth.sources.memory.reading import read_question
 from troth.sources.memory.structure import Structure
@@ -181,10 +181,9 @@ def test_a_memory_whose_index_cannot_be_written_is_searched(tmp_path):
 
 
 def test_bracketing_does_not_change_roles():
-    one = solver._structure(tree_of("((N-N)-N)"), (0, 1, 2))
-    assert (
-        one[0] == solver._structure(tree_of("(N-(N+N))"), (0, 1, 2))[0] == {0: "+", 1: "-", 2: "-"}
-    )
+    for template in ("((N-N)-N)", "(N-(N+N))"):
+        roles, _ = candidates._structure(tree_of(template), (0, 1, 2))
+        assert roles == {0: "+", 1: "-", 2: "-"}
 
 
 def test_the_solver_gives_probabilities_and_prefers_a_division_that_comes_out_whole():

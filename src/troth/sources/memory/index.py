@@ -111,10 +111,12 @@ class Index:
     def _saved(self, built: _Built) -> _Built:
         about = {"version": self._ranker.version, "era": built.era, "fitted": built.fitted}
         arrays = about | _flat("model", built.model) | _flat("part", built.parts[0])
+        # A small index is mostly the empty places of its hash tables; a large one must load fast.
+        save = np.savez_compressed if len(built.parts[0]["numbers"]) <= _BATCH else np.savez
         # A read-only memory is searched all the same.
         with suppress(SetupError, OSError):
             with replacing(self._path) as draft, draft.open("wb") as file:
-                np.savez(file, **arrays)
+                save(file, **arrays)
             if self._store.state().era != built.era:  # something was forgotten meanwhile
                 self._path.unlink()
         return built

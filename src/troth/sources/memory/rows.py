@@ -26,7 +26,8 @@ _OWN = {
     "confirmed": ("confirmed",),
 }
 _FIELDS = ("id", "question", "answer", *_OWN, "sources", "history")
-_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
+_TRUTH |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ def _entry(given: Given, names: Mapping[str, Iterable[str]]) -> Entry:
         raise InputError("it has no answer, rationale or equations")
     size = sum(map(len, solution))
     limits.require_within(size, limits.MEMORY_SOLUTION_CHARS, "characters in the solution")
-    confirmed = _TRUTH.get(as_text(cell("confirmed")).strip().lower() or "true")
+    confirmed = _TRUTH.get(as_text(cell("confirmed")).strip(" .").lower() or "true")
     if confirmed is None:
         raise InputError("`confirmed` is neither true nor false")
     return Entry(
