@@ -5,6 +5,7 @@ import pytest
 
 import troth
 from tests.sources.samples import write
+from troth.decide.policy import Policy
 from troth.errors import InputError
 from troth.report import Report
 from troth.views.notebook import render_fragment
@@ -35,6 +36,11 @@ def test_a_quote_is_scored_and_placed_and_never_accepted(cli, corpus):
     )
     assert report["sources"][0]["text"][8:41] == FALSE[quote["start"] : quote["end"]]
     assert troth.quote(TOWER, index=corpus).route == "review"
+
+
+def test_no_threshold_accepts_an_answer_for_its_quip():
+    report = troth.quote(TOWER, TOWER).without_text().model_copy(update={"trust": 1.0})
+    assert Policy().decide(report).route == "review"
 
 
 def test_the_terminal_marks_each_quote_and_shows_it_in_its_source(cli, corpus):

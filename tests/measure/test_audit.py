@@ -120,6 +120,20 @@ def test_a_quotation_from_another_source_is_misattributed(mark):
     assert report.flagged and report.route != "accept"
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        'According to [2], "we will review the closure next spring".',
+        'According to the chair [2], "we will review the closure next spring".',
+        'Source [2] says "we will review the closure next spring".',
+        '"We will review the closure next spring," as stated in [2].',
+    ],
+)
+def test_a_source_may_be_named_in_the_sentence(answer):
+    assert statuses(check(answer)) == ["misattributed"]
+    assert statuses(check(answer.replace("2", "1"))) == ["exact"]
+
+
 def test_each_quotation_goes_with_the_mark_beside_it():
     answer = 'It says "opens at nine on weekdays" [{}] and "has twelve rowing machines" [{}].'
     assert statuses(check(answer.format(2, 3))) == ["exact", "exact"]

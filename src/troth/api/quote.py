@@ -5,12 +5,13 @@ from os import PathLike
 from typing import Any
 
 from troth.blocking import wait_for
+from troth.decide.policy import Policy
 from troth.errors import InputError
 from troth.io.chat import reply_text
 from troth.io.sources import as_sources
 from troth.pipeline import Pipeline
-from troth.protocols import Row
-from troth.report import Report
+from troth.protocols import Measurer, Row
+from troth.report import Report, Step
 
 
 def quote(text: Any, sources: Any = None, *, index: Any = None, sketch: Any = None) -> Report:
@@ -47,6 +48,18 @@ async def aquote(
 
 def quoting(index: Any = None, sketch: Any = None) -> Pipeline:
     """The pipeline behind `quote` and `troth quote`."""
+    return Pipeline([_tracer(index, sketch)], decide=_NeverAccepted())
+
+
+class _NeverAccepted(Policy):
+    """The hold is stored, so that no profile can later accept an answer for its QUIP alone."""
+
+    def decide(self, report: Report) -> Report:
+        hold = Step.model_validate({"kind": "hold", "reason": "quoted is not the same as true"})
+        return super().decide(report.model_copy(update={"steps": [*report.steps, hold]}))
+
+
+def _tracer(index: Any, sketch: Any) -> Measurer:
     from troth.measure.quoting.tracing import QuoteTracer, SketchTracer
     from troth.sources.quotes import open_quotes, quotes_behind
     from troth.sources.sketch import Sketch
@@ -56,13 +69,13 @@ def quoting(index: Any = None, sketch: Any = None) -> Pipeline:
             raise InputError("A sketch is searched alone; leave out the index.")
         if not isinstance(sketch, str | PathLike | Sketch):
             raise InputError(f"sketch is a file's name, not a {type(sketch).__name__}.")
-        return Pipeline([SketchTracer(sketch if isinstance(sketch, Sketch) else Sketch(sketch))])
+        return SketchTracer(sketch if isinstance(sketch, Sketch) else Sketch(sketch))
     if isinstance(index, str | PathLike):
-        return Pipeline([QuoteTracer(open_quotes(index))])
+        return QuoteTracer(open_quotes(index))
     found = quotes_behind(index)
     if index is not None and not found:
         raise InputError(
             f"Cannot trace quotes in a {type(index).__name__}. "
             "Give the folder that `troth index` wrote, or pass texts as sources."
         )
-    return Pipeline([QuoteTracer(found)])
+    return QuoteTracer(found)

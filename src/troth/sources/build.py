@@ -134,7 +134,8 @@ def _update(
     wanted = before if files is None else files.digests(progress)
     changes.unchanged = [name for name in wanted if wanted[name] == before.get(name)]
     outdated = sorted(before.keys() - set(changes.unchanged))
-    reusable = old if not afresh and opened(root, old, SEARCH, opened_search) else None
+    search = opened(root, old, SEARCH, opened_search)
+    reusable = old if search and not afresh else None
     last_mb = getattr(old.indexes.get(QUOTES) if old else None, "shard_mb", stored.SHARD_MB)
     shard_mb = shard_mb or last_mb
     shards = None

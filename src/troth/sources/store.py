@@ -53,7 +53,8 @@ class Store:
     def part(self, number: int, start: int, end: int | None) -> str:
         """A document's text between two offsets in bytes, without loading the rest."""
         with self._turn, self._db.blobopen("documents", "text", number, readonly=True) as text:
-            return text[start:end].decode()
+            text.seek(start)
+            return text.read(-1 if end is None else end - start).decode()
 
     def document(self, number: int, *, most_bytes: int) -> Document:
         """The document, with no text if it has more than `most_bytes`."""

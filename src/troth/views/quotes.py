@@ -46,7 +46,7 @@ def shown_quotes(report: Report) -> list[ShownQuote]:
 
 def shown_citations(report: Report, claim: Claim) -> list[tuple[str, str, str]]:
     """The mark with the source that it names, its status, and the tone of that."""
-    shown = []
+    shown: list[tuple[str, str, str]] = []
     for one in claim.citations:
         mark = report.answer[one.start : one.end] if wording.has_text(report) else "citation"
         named = f"{mark} → {_label(report, one.source)}" if one.source is not None else mark

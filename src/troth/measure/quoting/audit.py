@@ -82,7 +82,9 @@ def _read(row: Row, searched: set[str]) -> tuple[list[Quoted], list[Mark]]:
     text = prose(row.answer or "")
     quoted = list(find_quoted(text))
     limits.require_within(len(quoted), limits.QUOTATIONS, "quotations in one answer")
-    own = [one for one in row.sources if one.id not in searched or one.id.isdecimal()]
+    own = list(row.sources)
+    while own and own[-1].id in searched and not own[-1].id.isdecimal():  # those come last
+        own.pop()
     return quoted, list(References(row.sources, own).marks(_without(text, quoted)))
 
 

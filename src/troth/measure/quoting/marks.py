@@ -89,9 +89,11 @@ def find_quoted(text: str) -> Iterator[Quoted]:
             continue
         lead = text[max(found.start() - _LOOK_CHARS, 0) : found.start()]
         before = _BEFORE.search(lead)
-        after = text[end - 1] != "." and _AFTER.match(text, found.end(), found.end() + _LOOK_CHARS)
+        speaker = _AFTER.match(text, found.end(), found.end() + _LOOK_CHARS)
         # In `"Hamlet" tells the story`, no comma parts the words from a speaker.
-        after = after and (text[end - 1] in ",?!" or text[found.end()] == ",")
+        after = bool(speaker) and (
+            text[end - 1] in ",?!" or text.startswith((",", " accord"), found.end())
+        )
         attributed = bool(before or after)
         if found["single"] and not attributed:  # an apostrophe may have opened it
             continue

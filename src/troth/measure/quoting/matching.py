@@ -73,7 +73,7 @@ class Words:
         numbers, vocabulary = self._numbered
         asked = np.array([vocabulary.get(key, -1) for key in wanted.keys])
         shared = np.isin(numbers, asked)
-        if not shared.any():
+        if 3 * shared.sum() < len(asked):  # too few to be its wording
             return None
         weights = np.cumsum(shared / np.sqrt(np.bincount(numbers)[numbers]))
         size = len(asked)

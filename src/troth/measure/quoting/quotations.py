@@ -163,8 +163,7 @@ def _beside(text: str, end: int, marks: Sequence[Mark]) -> list[Mark]:
 
 def _is_slight(quotation: Quotation, theirs: list[str]) -> bool:
     ours = quotation.words.keys
-    edits = [edit for edit in Levenshtein.opcodes(ours, theirs) if edit.tag != "equal"]
-    for _, start, end, first, last in edits:
+    for _, start, end, first, last in Levenshtein.opcodes(ours, theirs).as_list():
         if start == end and last - first >= _CLAUSE_WORDS:  # it lacks an ellipsis
             continue
         said, true = (

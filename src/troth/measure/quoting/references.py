@@ -20,7 +20,7 @@ _MARK = re.compile(
         |\((?:see|sources?:)[ ](?P<aside>[^()\n]{{1,200}})\)
         |\b(?:according[ ]to|in|from|per)[ ](?P<spoken>(?={_KIND}){_NUMBERS})\b
         |\b(?P<subject>{_KIND}[ ]\d{{1,3}})(?=:|[ ](?:also[ ])?(?:say|state|note|mention|read)s\b)
-        |\baccording[ ]to[ ](?:the[ ])?(?P<cited>(?:[^\s,:"“]+[ ]?){{1,8}}+)(?=[,:])""",
+        |\baccording[ ]to[ ](?:the[ ])?(?P<cited>(?:[^\s,:"“\[(【]+[ ]?){{1,8}}+)(?=[,:])""",
     re.VERBOSE | re.IGNORECASE,
 )
 _RANGE = re.compile(r"(\d+)(?: ?[-–] ?(\d+))?")
@@ -30,6 +30,7 @@ _VALUE = re.compile(
     r"(?i)(?:[=+*/]|\b(?:is|are|be|of|to|as|and|or|returns?|gives?|list|array|range|interval"
     r"|vector|index|shape|in|between|press|option))\s*$"
 )
+_CITING = re.compile(r"(?i)(?:according to|(?:[a-z]ed|shown|seen|given|found) in|\w\] and) $")
 _IDENTIFIER = re.compile(r"(?:\b[a-z]\w{0,2}|\w*_\w*|\w\.\w+|argv|args|array|list|items|data)$")
 _SOURCE_WORD = re.compile(rf"(?i)^{_KIND}: ?")
 _FILE = re.compile(
@@ -46,6 +47,9 @@ class Part:
     source: str
     start: int
     end: int
+
+
+_Numbered = dict[int, tuple[Part, ...]]
 
 
 @dataclass(frozen=True)
@@ -95,7 +99,7 @@ class References:
         before = text[max(found.start() - 40, 0) : found.start()]
         if not before.rpartition("\n")[2].strip(" -*\t") or text[found.end() :][:2] in (" =", "()"):
             return True
-        if _VALUE.search(before) or _IDENTIFIER.search(before):
+        if (_VALUE.search(before) and not _CITING.search(before)) or _IDENTIFIER.search(before):
             return True
         if 0 in _numbers(found["bare"]) and (found["bare"] != "0" or before[-1].isalpha()):
             return True
@@ -117,36 +121,37 @@ class References:
         names: dict[str, list[Part]] = {}
         for source in self._sources:
             place = (source.uri or "").partition("#")[0]
-            known = (source.id, source.uri, place, getattr(source, "title", None))
-            known += (PurePosixPath(place).name, source.id.rpartition("/")[2])
+            known = [source.id, source.uri, place, getattr(source, "title", None)]
+            known += [PurePosixPath(place).name, source.id.rpartition("/")[2]]
             for name in {str(name).casefold() for name in known if name}:
                 names.setdefault(name, []).append(_whole(source))
         return names
 
-    def _by_number(self, zero: bool) -> dict[int, tuple[Part, ...]]:
+    def _by_number(self, zero: bool) -> _Numbered:
         """By the passages' own labels; else by id; else by position from 1, or from a cited 0."""
-        ids, first = self._numbering
-        return {number + (first is None and not zero): parts for number, parts in ids.items()}
+        ids, by_position = self._numbering
+        return {number + (by_position and not zero): parts for number, parts in ids.items()}
 
     @cached_property
-    def _numbering(self) -> tuple[dict[int, tuple[Part, ...]], int | None]:
-        labelled: dict[int, tuple[Part, ...]] = {}
+    def _numbering(self) -> tuple[_Numbered, bool]:
+        """And whether the numbers are positions from 0."""
+        labelled: _Numbered = {}
         for source in self._numbered:
             for number, part in _labelled(source):
                 labelled[number] = (*labelled.get(number, ()), part)
         if len(labelled) > 1:
-            return labelled, 0
+            return labelled, False
         sources = [source for source in self._numbered if source.role is None]
         if len(sources) == 1 and "\n" in sources[0].text.strip():
-            return {}, 0  # it may be several passages that were joined
+            return {}, False  # it may be several passages that were joined
         if sources and all(source.id.isdecimal() and len(source.id) < 4 for source in sources):
-            ids = {int(source.id): (_whole(source),) for source in sources}
-            return ids, None if 0 in ids else 0
+            ids: _Numbered = {int(source.id): (_whole(source),) for source in sources}
+            return ids, 0 in ids
         documents: dict[str, list[Part]] = {}
         for source in sources:
             name = re.sub(r", page \d+$", "", source.id)
             documents.setdefault(name, []).append(_whole(source))
-        return dict(enumerate(map(tuple, documents.values()))), None
+        return dict(enumerate(map(tuple, documents.values()))), True
 
 
 def _labelled(source: Source) -> Iterator[tuple[int, Part]]:

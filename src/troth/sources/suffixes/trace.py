@@ -112,7 +112,7 @@ class QuoteIndex:
         cited = _Cited()
         quotes = [
             quote
-            for match in self._matches(query, seeds.any(axis=0), least)
+            for match in self._matches(query, np.asarray(seeds.any(axis=0)), least)
             if (quote := self._quote(normal, match, least, cited))
         ]
         quotes = _outermost(quotes)
