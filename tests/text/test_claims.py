@@ -44,6 +44,7 @@ def test_a_short_answer_is_read_with_its_question(question, answer, statement):
         "Unable to answer based on given passages.",
         "Hello! How can I help you today?",
         "Thanks for asking. Let me know if you need anything else.",
+        "Please contact support if you need anything else.",
     ],
 )
 def test_abstention_and_manners_assert_nothing(answer):

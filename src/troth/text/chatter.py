@@ -56,6 +56,9 @@ _MANNERS = re.compile(
         |I[ ]can[ ]help|let[ ]me[ ](?:check|look|explain)
         |if[ ]you[ ](?:have|need)[ ](?:any|more|further)[^,]{0,60},?[ ](?:please[ ]|just[ ])?
           (?:let[ ]me|feel[ ]free|ask|do(?:n['’]t|[ ]not)))\b[^\d]{0,100}$
+      |(?:please[ ])?contact[ ](?:our[ ])?(?:customer[ ])?(?:us|support)(?:[ ]team)?
+        (?:[ ]if[ ]you[ ](?:have|need)[ ](?:any|more|further)\w*[ ]\w+(?:[ ]\w+)?
+          |[ ]for[ ](?:more[ ]|further[ ])?(?:help|assistance|information|details))?\W*$
       |\(?word[ ]count\b)""",
     re.VERBOSE | re.IGNORECASE,
 )
