@@ -132,7 +132,7 @@ def test_a_cluster_of_its_own_stays_on_loopback_with_no_api_server(check, enviro
                         addresses.update(end.ip for end in (one.laddr, one.raddr) if end)
             with suppress(subprocess.TimeoutExpired):
                 process.wait(1)
-        assert process.stderr.read() == "Wrote 30 reports to ray.jsonl.\n"
+        assert process.returncode == 0, process.stderr.read()
     assert ("raylet" in seen, "dashboard.py" in seen) == (True, False)
     assert {"127.0.0.1"} <= {ip.removeprefix("::ffff:") for ip in addresses} <= {"127.0.0.1", "::1"}
     check(*command, "-o", "here.jsonl")

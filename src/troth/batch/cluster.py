@@ -74,7 +74,7 @@ def _dataset(ray: Any, plan: Plan, todo: Todo, wanted: int | None) -> Any:
         fn_constructor_args=(plan.share(actors), None, surroundings),
         batch_size=None,
         batch_format="pyarrow",
-        compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=actors, max_size=actors),
+        compute=ray.data.ActorPoolStrategy(size=actors),
         num_cpus=1,
         num_gpus=1 if gpus else None,
         runtime_env={"env_vars": ONE_THREAD},

@@ -157,7 +157,7 @@ class Job:
             return True
         with suppress(SetupError), closing(Ledger(self.folder.calls)) as ledger:
             return self.folder.calls.exists() and ledger.has_work()
-        return False
+        return True  # a ledger that cannot be read just now may still hold paid calls
 
     def remove_if_useless(self) -> None:
         began = self._fresh or self.folder.record.exists()
