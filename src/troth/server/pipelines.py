@@ -33,7 +33,7 @@ class Pipelines:
         if model is None and settings.asking.keys() & {"draft", "memory"}:
             raise InputError("Drafting an answer needs a model: add --model NAME.")
         shared: dict[str, Any] = {"model": model, "index": index, "checker": checker}
-        drawing = {} if samples is None else {"samples": samples}
+        drawing: dict[str, Any] = {} if samples is None else {"samples": samples}
         # Rows with recorded samples can be scored without a model, but /v1/ask has none of those.
         self.asking = Asking(
             **shared, **drawing, **settings.asking, signals=signals if model else None

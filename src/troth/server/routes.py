@@ -74,7 +74,7 @@ def reports(service: Service) -> APIRouter:
             raise HTTPException(404, unknown)
         if item.blind and who.reviewer is not None:
             raise HTTPException(403, "This is an audit, whose scores reviewers may not see yet.")
-        review = item.outcome and Review.model_validate(item.outcome, from_attributes=True)
+        review = Review(**vars(item.outcome)) if item.outcome else None
         if item.origin != "proxy" or service.settings.full_report or who.reviewer is not None:
             return _json(served(item.id, item.report, review))
         return _json(PolledSummary(**shapes.summary_fields(item.id, item.report), review=review))
