@@ -14,6 +14,7 @@ from playwright.sync_api import sync_playwright
 from tests.support.serving import serving
 
 ROOT = Path(__file__).parent.parent
+BOTTOM = "document.querySelector('main').getBoundingClientRect().bottom - 12"
 
 
 def main() -> None:
@@ -25,16 +26,18 @@ def main() -> None:
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
             page = browser.new_page(
-                viewport={"width": 1040, "height": 600}, device_scale_factor=1.5
+                viewport={"width": 1040, "height": 1000}, device_scale_factor=1.5
             )
             page.goto(f"{server.url}/review/next?search=free-shipping")
             page.keyboard.type("jjc")
             page.get_by_label("Corrected claim 2").fill("Orders over $60 ship free.")
-            page.evaluate("scrollTo(0, 0)")
-            picture = Image.open(io.BytesIO(page.screenshot(full_page=True)))
+            shown = {"x": 0, "y": 0, "width": 1040, "height": page.evaluate(BOTTOM)}
+            picture = Image.open(io.BytesIO(page.screenshot(clip=shown)))
     target = ROOT / "docs" / "images" / "review.png"
     target.parent.mkdir(exist_ok=True)
-    picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(target, optimize=True)
+    picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1).save(
+        target, optimize=True
+    )
 
 
 if __name__ == "__main__":

@@ -147,4 +147,4 @@ def apply(
     said = ", ".join(f"{count:,} {what}" for what, count in sorted(counts.items()))
     print(f"Wrote {output}: {said}.")
     if counts[UNKNOWN]:
-        warn("A row is found by its id and its exact answer. Those not in the store are unchanged.")
+        warn("A row is found by its id and its answer. Those not in the store are unchanged.")

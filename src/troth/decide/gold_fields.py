@@ -18,8 +18,6 @@ from troth.io.values import plain
 from troth.models.prompts import read_json
 from troth.text.pointers import escaped
 
-_MOST_PAIRS = 4_000_000  # of items in two lists that are matched
-
 
 @dataclass
 class Comparison:
@@ -82,7 +80,7 @@ def _walk(value: Any, gold: Any, path: str, found: Comparison) -> bool:
 
 def _matched(items: list[Any], gold: list[Any]) -> dict[int, int]:
     """Which gold item each item stands for. A word weighs more than a figure in telling which."""
-    limits.require_within(len(items) * len(gold), _MOST_PAIRS, "pairs of list items to match")
+    limits.require_within(len(items) * len(gold), limits.GOLD_PAIRS, "pairs of list items to match")
     holders: dict[Any, list[int]] = {}
     for column, item in enumerate(gold):
         for leaf in _leaves(item):

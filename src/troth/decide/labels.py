@@ -152,12 +152,12 @@ def _joined(
     for at, report in enumerate(reports):
         if report.id is not None:
             by_id.setdefault(report.id.strip(), []).append(at)
-            by_number.setdefault(_as_spreadsheet(report.id), []).append(at)
+            by_number.setdefault(as_spreadsheet(report.id), []).append(at)
     entries, strays = [], []
     for place, row in rows:
         name = as_text(row.get("id"))
         name = (unguarded(name) if row.cells else name).strip()
-        found = by_id.get(name) or by_number.get(_as_spreadsheet(name), [])
+        found = by_id.get(name) or by_number.get(as_spreadsheet(name), [])
         if len(found) > 1:
             raise InputError(
                 f"{place}: {len(found)} reports have the duplicate id {name!r}, so its label "
@@ -182,7 +182,7 @@ def _joined(
     return entries
 
 
-def _as_spreadsheet(name: str) -> str:
+def as_spreadsheet(name: str) -> str:
     """A spreadsheet saves the id 007 as 7, and a data frame with gaps saves it as 7.0."""
     number = re.fullmatch(r"(\d+)(?:\.0+)?", name.strip())
     return number[1].lstrip("0") or "0" if number else name
@@ -198,7 +198,7 @@ def _claim_of(report: Report, row: Record) -> int | None:
         return paths.index(path)
     if is_blank(number):
         return None
-    number = _as_spreadsheet(as_text(number))
+    number = as_spreadsheet(as_text(number))
     if not (number.isdecimal() and len(number) < 10 and 1 <= int(number) <= len(report.claims)):
         raise LookupError(f"claim {number[:40]}")
     return int(number) - 1

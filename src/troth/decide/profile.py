@@ -106,7 +106,9 @@ class Profile(Stored):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         try:
-            limits.require_within(Path(path).stat().st_size, limits.LINE_BYTES, "bytes of profile")
+            limits.require_within(
+                Path(path).stat().st_size, limits.PROFILE_BYTES, "bytes of profile"
+            )
             stored = json.loads(Path(path).read_bytes())
         except OSError as error:
             raise InputError(f"Cannot read the profile {path}: {error.strerror}.") from error

@@ -178,7 +178,7 @@ def test_recalibrate_read_the_report_switch_on_and_restore(serve, visit, tmp_pat
     def routed_by():
         return server.http.post("/v1/check", json=ROW).json()["decision"]
 
-    page.get_by_label("Most error").fill("20")
+    page.get_by_label("Error bound").fill("20")
     click(page, "Recalibrate")
     assert "97.5% confidence at most 20%" in heading(page) and not routed_by()["certified"]
     line = page.locator(".curve svg path[stroke*='--accent']").first
@@ -190,7 +190,7 @@ def test_recalibrate_read_the_report_switch_on_and_restore(serve, visit, tmp_pat
     click(page, "Restore")
     assert routed_by()["certified"]
     page.goto("/review/dashboard")
-    expect(page.locator("main")).to_contain_text("no drift found")
+    expect(page.locator("main")).to_contain_text("no bound promised")
 
 
 def test_the_playground_checks_and_stores_nothing(serve, visit):
@@ -198,7 +198,7 @@ def test_the_playground_checks_and_stores_nothing(serve, visit):
     page = visit(server, "/playground?example=true")
     page.keyboard.press("Control+Enter")
     expect(page.locator("#result .answer mark").first).to_contain_text("11")
-    page.get_by_label("Answer", exact=True).fill(examples.HOSTILE)
+    page.get_by_role("textbox", name="Answer").fill(examples.HOSTILE)
     page.get_by_role("button", name="Check").click()
     expect(page.locator("#result .answer")).to_contain_text("<img src=x")
     assert page.evaluate("window.ran") is None and not server.store.lookup.volume(0)

@@ -158,6 +158,15 @@ def test_apply_changes_only_the_answers_that_were_decided(cli, here, name):
     assert "also an input" in cli("review", "apply", name, "-o", name).err
 
 
+def test_apply_finds_a_row_that_a_spreadsheet_saved_again(cli, here):
+    write_reports("reports.jsonl", [examples.report(id="007", answer="In Zürich,\nin 1898.")])
+    cli("review", "import", "reports.jsonl")
+    rule(here, "007", action="correct", answer="In 1889.")
+    Path("own.csv").write_text('ID;Answer\n7.0;" In\xa0Zu\u0308rich,\r\nin 1898."\n', "utf-8")
+    cli("review", "apply", "own.csv", "-o", "out.csv")
+    assert [(row["ID"], row["Answer"]) for row in rows("out.csv")] == [("7.0", "In 1889.")]
+
+
 def test_apply_keeps_an_answer_s_form_and_tells_batches_apart(cli, here):
     said = {"role": "assistant", "content": "Yes."}
     chat = [{"role": "user", "content": "Open?"}, said, {"role": "user", "content": "Now?"}, said]

@@ -40,6 +40,8 @@ def test_an_audit_s_page_is_the_same_whatever_troth_thought(serve):
     trusted = examples.supported().model_copy(
         update={"claims": claims, "answer": doubted.answer, "question": doubted.question}
     )
+    omitted = {"start": 0, "end": 0, "text": "", "rivals": examples.scored().claims[1].rivals}
+    doubted.claims.append(doubted.claims[0].model_copy(update=omitted))
     ids = [*put(server.store, doubted, held=True, origin="proxy"), *put(server.store, trusted)]
     with server.store.database.writing() as connection:
         connection.exec_driver_sql("UPDATE troth_items SET created = 0")

@@ -34,7 +34,7 @@ def sqlite(tmp_path):
 def test_only_blind_audits_that_fitted_nothing_certify(sqlite):
     store = sqlite
     reviewed(store, simulated.answers(150, seed=1), audit=0)
-    with pytest.raises(InputError, match="at least 36 audits that can certify.* there are 0"):
+    with pytest.raises(InputError, match=r"at least 36 audits that can certify.* there are 0"):
         recalibrate(store, KEY, "first", 0.1)
     assert store.profiles.attempts(KEY) == []
 
@@ -84,6 +84,12 @@ def test_attempts_share_one_risk_and_a_profile_s_audits_never_certify_again(stor
         assert store.profiles.current(KEY) == to and store.profiles.version() != version
     deeds = [event.action for event in store.queue.history(limit=4)]
     assert deeds == ["restore", "restore", "switch", "switch"]
+
+
+def test_decisions_that_are_all_alike_fit_nothing(sqlite):
+    reviewed(sqlite, simulated.answers(50), audit=1, right=True)
+    with pytest.raises(InputError, match="Every decision so far is the same"):
+        recalibrate(sqlite, KEY, "first", 0.3)
 
 
 def test_old_audits_can_be_kept_from_certifying_and_expired_ones_still_count(sqlite):

@@ -92,6 +92,12 @@ def test_audits_are_drawn_whatever_the_route_and_stay_out_of_every_list(store):
     assert store.queue.next_audit("first") == first  # it cannot be passed over
 
 
+def test_audits_of_a_sorted_file_do_not_come_in_its_order(store):
+    store.save_new([Entry(examples.report(id=str(at)), batch="a") for at in range(20)], audit=1)
+    order = [decide(store, store.queue.next_audit("first")).number for _ in range(20)]
+    assert order not in (sorted(order), sorted(order, reverse=True))
+
+
 def test_sight_of_the_score_can_make_an_audit_wrong_but_never_right(store):
     store.audit = 1
     [id] = put(store, examples.supported())

@@ -14,13 +14,14 @@ from troth.io.reports import read_reports
 from troth.io.rows import BrokenRow, Layout, rows_in
 from troth.io.sheets import require_suffix, unguarded, write_table
 from troth.io.tables import read_records
-from troth.io.values import parse_cell
+from troth.io.values import as_text, parse_cell
 from troth.protocols import Row
 from troth.report import Report
-from troth.server.review.corrections import value_in
+from troth.server.review.corrections import is_extraction, value_in
 from troth.server.review.exporting import decision_columns, renamed
 from troth.server.review.rulings import claim_grades
 from troth.server.store import Item, Store
+from troth.server.store.records import folded
 
 NOT_QUEUED = "not queued"
 UNKNOWN = "not in the store"
@@ -57,7 +58,7 @@ class _Finder:
         """The row's item if that has a decision which changes it, and the columns to add."""
         found = [
             item
-            for item in self._store.lookup.with_answer(row.answer or "")
+            for item in self._store.lookup.with_answer(row.id, row.question, row.answer or "")
             if self._batch in (None, item.batch) and _is_about(item.report, row)
         ]
         item = max(found, key=lambda one: (one.decided or 0, one.state == "open"), default=None)
@@ -76,11 +77,9 @@ class _Finder:
 
 def _is_about(stored: Report, row: Row | Report) -> bool:
     """Batches share ids such as 1, and answers such as "Yes", so the sources must agree too."""
-    theirs = {source.text for source in stored.sources}
-    return (
-        stored.id in (row.id, None)
-        and (row.question is None or row.question == stored.question)
-        and (not theirs or not row.sources or any(one.text in theirs for one in row.sources))
+    theirs = {folded(source.text) for source in stored.sources}
+    return (row.question is None or folded(row.question) == folded(stored.question)) and (
+        not theirs or not row.sources or any(folded(one.text) in theirs for one in row.sources)
     )
 
 
@@ -92,8 +91,7 @@ def _record(report: Report, finder: _Finder) -> dict[str, Any]:
     tail = {"answer": answer, "route": report.route, **columns}
     names = field_names(report)
     theirs = {name + part for name in names for part in ("", ".trust", ".route")}
-    draft = report.provenance.get("draft")
-    if isinstance(draft, dict) and draft.get("name") == "extract":
+    if is_extraction(report):
         value = value_in(answer or "")
         records = [one for one in (value_in(report.answer), value) if isinstance(one, dict)]
         for name in names or [key for record in records for key in record]:
@@ -126,11 +124,11 @@ def _rows(
             values = {unguarded(column): unguarded(cell) for column, cell in values.items()}
         item, columns = finder.review_of(Row(id=row.id) if isinstance(row, BrokenRow) else row)
         if item is not None and item.ruling is not None:
-            located, before = layout.locate(record), values
+            located, before, old = layout.locate(record), values, columns["original_answer"] or ""
             for field in ("answer", "messages"):
                 if field in located:
-                    values = _put(values, located[field], item.report.answer, item.ruling.answer)
-            if item.report.answer and values == before:
+                    values = _put(values, located[field], old, item.ruling.answer)
+            if old not in ("", item.ruling.answer) and values == before:
                 raise InputError(f"{name}, {record.place}: cannot tell where its answer stands.")
         yield renamed(values, columns) | columns
 
@@ -146,15 +144,14 @@ def _put(node: Any, steps: Sequence[str], old: str, new: str | None) -> Any:
         parsed = parse_cell(node)
         changed = parsed if isinstance(parsed, str) else _put(parsed, (), old, new)
         return node if changed == parsed else changed
-    if json.dumps(node, ensure_ascii=False) == old:  # an object, or a number
+    if as_text(node) == old:  # an object, or a number
         return new if new is None or isinstance(parsed := _read(new), str) else parsed
-    if isinstance(node, dict | list):
-        # From the end, since the answer is a chat's last turn, and an earlier one may equal it.
-        for step in reversed(list(node) if isinstance(node, dict) else range(len(node))):
-            if node[step] and (inner := _put(node[step], (), old, new)) != node[step]:
-                node = node.copy()
-                node[step] = inner
-                break
+    if isinstance(node, list):
+        return list(_put(dict(enumerate(node)), (), old, new).values()) if node else node
+    # From the end, since the answer is a chat's last turn, and an earlier one may equal it.
+    for key, inner in reversed(node.items()) if isinstance(node, dict) else ():
+        if inner and (changed := _put(inner, (), old, new)) != inner:
+            return {**node, key: changed}
     return node
 
 

@@ -48,7 +48,7 @@ def day_name(day: int) -> str:
 
 
 def percent(share: float) -> str:
-    return f"{share * 100:.3g}%"
+    return f"{round(share * 100, 2 if share < 0.01 else 1):g}%"
 
 
 def curve(spread: Reference) -> str:

@@ -93,6 +93,11 @@ class Answer:
         return start, end, json.dumps(record, ensure_ascii=False, indent=indent)
 
 
+def is_extraction(report: Report) -> bool:
+    draft = report.provenance.get("draft")
+    return isinstance(draft, dict) and draft.get("name") == "extract"
+
+
 def value_in(answer: str) -> Any:
     """The record that an answer is or holds, or None."""
     found = parse(answer)

@@ -81,7 +81,7 @@ def audited_error(store: Store, since: float) -> list[Audited]:
         name, profile = pipeline_name(item.report.provenance), item.report.decision.profile
         for pattern, bound, wrong in _accepted(item):
             key = (name, profile, pattern)
-            tally = found[key] = found.pop(key, None) or Audited(*key, bound)
+            tally = found[key] = found.pop(key, Audited(*key, bound))
             tally.rows += 1
             tally.wrong += wrong
     return list(reversed(found.values()))
@@ -112,7 +112,7 @@ def drift(store: Store, since: float, started_with: Profile | None) -> Iterator[
         if profile is None and started_with and pipeline_key(started_with.pipeline) == pipeline:
             profile = started_with
         size = _COMPARED if profile else min(_COMPARED, (count + 1) // 2)
-        latest = [item.report for item in store.lookup.ends(pipeline, since, size, newest=True)]
+        latest = store.lookup.ends(pipeline, since, size, newest=True)
         if not latest:
             continue
         watched = profile
@@ -121,10 +121,11 @@ def drift(store: Store, since: float, started_with: Profile | None) -> Iterator[
             reference = reference_of([item.report for item in first], [RAW_TRUST])
             watched = Profile(name="", pipeline={}, answers=None, reference=reference)
         watch = DriftWatch(watched)
-        for report in latest:
-            watch.add(report)
+        for item in latest:
+            if current is None or item.number > current.last_item:  # not what it was fitted on
+                watch.add(item.report)
         yield Drift(
-            pipeline_name(latest[0].provenance),
+            pipeline_name(latest[0].report.provenance),
             profile.name if profile else None,
             watched.reference.get(RAW_TRUST),
             watch.spread(RAW_TRUST),

@@ -18,7 +18,7 @@ from troth.server.review.corrections import Answer
 from troth.server.service import Service
 from troth.server.store import ConflictError, Store
 from troth.server.store.records import STATUS
-from troth.views import html, marks, wording
+from troth.views import html, marks, quotes, wording
 from troth.views.detail import around, step_fields
 from troth.views.safe import one_line
 
@@ -94,6 +94,7 @@ def _environment() -> Environment:
         "marks": marks,
         "moment": lambda seconds: datetime.fromtimestamp(seconds, UTC),
         "one_line": one_line,
+        "quotes": quotes,
         "step_fields": step_fields,
         "wording": wording,
     }

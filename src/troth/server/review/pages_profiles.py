@@ -63,15 +63,16 @@ def add_routes(router: APIRouter, site: Site) -> None:
 
     @router.get("/calibration")
     def calibration(reviewer: Reviewer) -> Response:
-        serving = pipeline_key(site.service.describe())
-        labels = {serving: Counter[str]()} | store.lookup.labels()
+        described = (site.service.pipelines[name].describe() for name in ("check", "score", "ask"))
+        serving = {pipeline_key(one): one for one in described}
+        labels = {next(iter(serving)): Counter[str]()} | store.lookup.labels()
         pipelines = []
         for key in dict.fromkeys([*labels, *profiles.pipelines()]):
             newest = store.lookup.ends(key, 0, 1, newest=True)
             name = dashboard.pipeline_name(newest[0].report.provenance) if newest else key
-            if key == serving:
-                name = dashboard.pipeline_name(site.service.describe())
-            own = {"name": name, "labels": labels.get(key, Counter()), "serving": key == serving}
+            if key in serving:
+                name = dashboard.pipeline_name(serving[key])
+            own = {"name": name, "labels": labels.get(key, Counter()), "serving": key in serving}
             pipelines.append(standing(key) | own)
         return site.page("calibrations.html", reviewer, pipelines=pipelines)
 

@@ -124,7 +124,7 @@ def _add_item(router: APIRouter, site: Site) -> None:
             reviewer,
             item=item,
             report=item.report,
-            taken=item.state == "open" and not mine,
+            taken=item.state == "open" and not mine and item.opened_by not in (None, reviewer),
             history=store.queue.history(id),
             back="/review/audits" if item.blind else "/review" + _query(filters),
             onward="/review/audits/next" if item.blind else onward,

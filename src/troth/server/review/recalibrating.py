@@ -14,11 +14,11 @@ from troth.decide.grades import Grades
 from troth.decide.labels import QUEUED, SELECTION, Ledger
 from troth.decide.policy import Policy
 from troth.decide.rules import Terms
-from troth.decide.scorer import is_judged
 from troth.decide.standing import ALWAYS
 from troth.decide.study import Study
 from troth.errors import InputError
 from troth.report import Report
+from troth.server.review.corrections import is_extraction
 from troth.server.review.rulings import claim_grades
 from troth.server.store import Ruling, Store
 from troth.server.store.lookup import DAY
@@ -45,7 +45,7 @@ def recalibrate(
         assert item.label is not None
         audited = item.blind_ruling is not None
         extra = {SELECTION: "random" if audited else QUEUED}
-        bare = {"id": item.id, "question": None, "sources": [], "extra": extra}
+        bare: dict[str, object] = {"id": item.id, "question": None, "sources": [], "extra": extra}
         reports.append(item.report.model_copy(update=bare))
         labels.append(item.label.without_text())
         if audited and item.audit == "certifies" and item.created >= since:
@@ -63,6 +63,11 @@ def recalibrate(
             f"A bound of {max_error * 100:g}% needs at least {least:,} audits that can certify, "
             f"even if none is wrong, and there are {len(certifying):,}. Answer more audits or "
             "loosen the bound. This did not count as an attempt."
+        )
+    if len({label.action == "accept" for label in labels}) == 1:
+        raise InputError(
+            "Every decision so far is the same, so nothing shows what tells a right answer from a "
+            "wrong one. Review more of the queue. This did not count as an attempt."
         )
 
     ledger = Ledger()
@@ -105,14 +110,16 @@ def _drop_texts(study: Study) -> None:
 
 
 def _grades(reports: Sequence[Report], labels: Sequence[Ruling]) -> Grades:
-    """Where all answers are records, each kind of field is calibrated too."""
-    judged = [report for report in reports if is_judged(report)]
-    by_field = all(r.claims and all(c.path is not None for c in r.claims) for r in judged)
+    """An extraction's fields are calibrated too, each kind on its own."""
     grades = Grades()
     for at, (report, label) in enumerate(zip(reports, labels, strict=True)):
         grades.answers[at] = float(label.action == "accept")
         if report.extra[SELECTION] == QUEUED:
             grades.chosen.add(at)
-        if by_field and report.claims and all(c.path is not None for c in report.claims):
+        if (
+            is_extraction(report)
+            and report.claims
+            and all(c.path is not None for c in report.claims)
+        ):
             grades.claims[at] = dict(enumerate(claim_grades(report, label)))
     return grades

@@ -17,7 +17,7 @@ FILE = "troth.db"
 VERSION_TABLE = "troth_version"
 
 _BUSY_SECONDS = 30
-_MIGRATION_LOCK = int.from_bytes(b"troth")
+_LOCK = int.from_bytes(b"troth")
 
 
 class Database:
@@ -43,10 +43,13 @@ class Database:
             yield connection
 
     @contextmanager
-    def writing(self) -> Iterator[sa.Connection]:
+    def writing(self, *, alone: bool = False) -> Iterator[sa.Connection]:
+        """A transaction. Those that are `alone` take turns, across all servers."""
         with self._explained(), self._turn, self.engine.begin() as connection:
             if self._sqlite:  # a read that later became a write could not wait for the lock
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif alone:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_LOCK)))
             yield connection
 
     def insert(self, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
@@ -72,9 +75,7 @@ class Database:
         config.set_main_option("script_location", folder.replace("%", "%%"))
         # Turning a new SQLite file's log on does not wait for others, as a transaction does.
         lock = FileLock(f"{self.name}.lock") if self._sqlite else nullcontext()
-        with lock, self.writing() as connection:
-            if not self._sqlite:
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        with lock, self.writing(alone=True) as connection:
             config.attributes["connection"] = connection
             try:
                 command.upgrade(config, "head")

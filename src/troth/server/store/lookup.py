@@ -8,13 +8,18 @@ from typing import Literal
 import sqlalchemy as sa
 
 from troth.server.store.database import Database
-from troth.server.store.records import Item, digest, storable
+from troth.server.store.records import Item, answer_key, storable
 from troth.server.store.schema import items
 
 DAY = 86_400
 DOUBTFUL_FIRST = (items.c.held.desc(), items.c.rank, items.c.number)
 
 _READ_AT_ONCE = 200
+
+_AUDIT = items.c.audit.in_(("fits", "certifies"))  # spelled out, so that the index serves
+_AUDITED = _AUDIT & items.c.blind_action.is_not(None)
+_LABELLED = (items.c.state == "decided") | _AUDITED
+_SCORED = items.c.verdict.not_in(("unchecked", "abstained"))
 
 _Condition = sa.ColumnElement[bool]
 
@@ -65,7 +70,7 @@ class Lookup:
             return sorted(connection.scalars(query))
 
     def answered_audits(self, limit: int) -> tuple[list[Item], int]:
-        answered = (items.c.state == "decided", items.c.audit.is_not(None))
+        answered = (items.c.state == "decided", _AUDIT)
         query = sa.select(items).where(*answered).order_by(items.c.decided.desc()).limit(limit)
         return self._items(query), self._count(*answered)
 
@@ -80,8 +85,7 @@ class Lookup:
 
     def audited(self, since: float) -> Iterator[Item]:
         """The audits with a blind answer, oldest first."""
-        conditions = (items.c.audit.is_not(None), items.c.blind_action.is_not(None))
-        return self._streamed(*conditions, items.c.created >= since)
+        return self._streamed(_AUDITED, items.c.created >= since)
 
     def labels(self) -> dict[str, Counter[str]]:
         """Each pipeline's labels, counted by what they do: `certifies`, `fits` or `queue`."""
@@ -93,8 +97,10 @@ class Lookup:
                 found.setdefault(pipeline, Counter())[audit or "queue"] += count
         return found
 
-    def with_answer(self, answer: str) -> list[Item]:
-        return self._items(sa.select(items).where(items.c.answer_key == digest(answer)))
+    def with_answer(self, id: str | None, question: str | None, answer: str) -> list[Item]:
+        """Those with this id, or with no id and this question."""
+        keys = {answer_key(name, question, answer) for name in (id, None)}
+        return self._items(sa.select(items).where(items.c.answer_key.in_(keys)))
 
     def volume(self, since: float) -> Counter[tuple[int, str]]:
         """Reports by route and by day, which counts from 1970 in UTC."""
@@ -128,12 +134,8 @@ class Lookup:
 
     def _streamed(self, *conditions: _Condition) -> Iterator[Item]:
         """In short reads, so that no transaction stays open while the caller works."""
-        query = sa.select(items).where(*conditions).order_by(items.c.number).limit(_READ_AT_ONCE)
-        last = 0
-        while found := self._items(query.where(items.c.number > last)):
-            yield from found
-            last = found[-1].number
-
-
-_LABELLED = items.c.action.is_not(None) | items.c.blind_action.is_not(None)
-_SCORED = items.c.verdict.not_in(("unchecked", "abstained"))
+        with self._database.reading() as connection:
+            numbers = sorted(connection.scalars(sa.select(items.c.number).where(*conditions)))
+        for at in range(0, len(numbers), _READ_AT_ONCE):
+            some = sa.select(items).where(items.c.number.in_(numbers[at : at + _READ_AT_ONCE]))
+            yield from self._items(some.where(*conditions).order_by(items.c.number))

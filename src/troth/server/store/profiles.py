@@ -110,7 +110,7 @@ class Profiles:
             study=study.to_json(),
         )
         with self._database.writing() as connection:
-            row = connection.execute(adding.returning(calibrations)).first()
+            row = connection.execute(adding.returning(*calibrations.c)).first()
             if row is None:
                 raise ConflictError("Someone else has just recalibrated. Reload to see the result.")
             log(connection, reviewer, "recalibrate", profile=profile.name)

@@ -67,8 +67,10 @@ class Queue:
         """One that was left unanswered comes back first, since skipping would bias the sample.
 
         Then the newest: someone may be waiting for it, and to say so would give its route away.
+        Imported ones come last and at random, since a file may be sorted by score.
         """
-        order = (items.c.opened.is_(None), items.c.number.desc())
+        arrival = sa.case((items.c.batch.is_(None), items.c.number), else_=0)
+        order = (items.c.opened.is_(None), arrival.desc(), items.c.id)
         return self._take(reviewer, sa.select(items.c.id).where(items.c.blind).order_by(*order))
 
     def open(self, id: str, reviewer: str) -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -9,6 +10,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
+from troth.decide.labels import as_spreadsheet
 from troth.decide.matching import pipeline_of
 from troth.errors import TrothError
 from troth.report import Report
@@ -157,6 +159,16 @@ def read_ruling(stored: str | None) -> Ruling | None:
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def answer_key(id: str | None, question: str | None, answer: str) -> str:
+    """Finds the report of a user's row. The question stands in for an id that it was not given."""
+    return digest(folded(answer), [folded(question)] if id is None else as_spreadsheet(id.strip()))
+
+
+def folded(text: str | None) -> str:
+    """The same for a text that was saved again with other spaces, line ends or accent forms."""
+    return " ".join(unicodedata.normalize("NFC", text or "").split())
 
 
 def pipeline_key(provenance: Mapping[str, Any]) -> str:

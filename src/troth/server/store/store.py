@@ -18,7 +18,16 @@ from troth.server.store.lookup import Lookup
 from troth.server.store.outbox import Outbox, post
 from troth.server.store.profiles import Profiles
 from troth.server.store.queue import Queue, fetch, log
-from troth.server.store.records import Entry, Item, Ruling, digest, pipeline_key, storable
+from troth.server.store.records import (
+    Entry,
+    Item,
+    Ruling,
+    answer_key,
+    digest,
+    folded,
+    pipeline_key,
+    storable,
+)
 from troth.server.store.schema import deliveries, events, items
 from troth.views import wording
 
@@ -83,10 +92,9 @@ class Store:
         rows = [self._row(entry, audit) for entry in entries]
         if not rows:
             return []
-        # In one order, so that two imports of the same reports cannot wait for each other.
-        rows.sort(key=lambda row: row["fingerprint"])
         adding = self.database.insert(items).returning(items.c.state, items.c.blind)
-        with self.database.writing() as connection:
+        # Two imports of the same reports, in different orders, would wait for each other.
+        with self.database.writing(alone=True) as connection:
             return [(state, blind) for state, blind in connection.execute(adding, rows)]
 
     def get(self, id: str) -> Item | None:
@@ -133,14 +141,15 @@ class Store:
         kept = without_text(report) if self.no_text and wording.has_text(report) else report
         route, trust = wording.concern(report)
         pipeline = pipeline_key(report.provenance)
+        key = answer_key(report.id, report.question, report.answer)
         words = "\n".join(filter(None, (report.id, report.question, report.answer)))
         return {
             "id": secrets.token_hex(16),
             "created": time.time(),
             "origin": entry.origin,
             "batch": entry.batch and storable(entry.batch),
-            "fingerprint": None if entry.batch is None else _fingerprint(report, pipeline),
-            "answer_key": digest(report.answer) if has_text else "",
+            "fingerprint": None if entry.batch is None else _fingerprint(report, key, pipeline),
+            "answer_key": key if has_text else "",
             "pipeline": pipeline,
             "profile": storable(report.decision.profile),
             "route": report.route,
@@ -158,10 +167,10 @@ class Store:
         }
 
 
-def _fingerprint(report: Report, pipeline: str) -> str:
+def _fingerprint(report: Report, key: str, pipeline: str) -> str:
     """The same after measuring or routing again, which change times and routes."""
-    sources = [source.text for source in report.sources]
-    return digest(report.id, report.question, report.answer, sources, pipeline)
+    texts = [report.question, *(source.text for source in report.sources)]
+    return digest(key, [*map(folded, texts)], pipeline)
 
 
 def _expire(connection: sa.Connection, item: Item) -> None:
