@@ -58,8 +58,8 @@ def read_manifest(root: Path) -> Manifest | None:
         return None
     except (OSError, ValidationError) as error:
         raise InputError(
-            f"{root / MANIFEST} cannot be read as the record of a corpus. If it is one, "
-            "delete that file and run `troth index` again."
+            f"{root / MANIFEST} cannot be read as the record of a corpus. If it is one, restore "
+            "that file, or run `troth index` on all the documents with a new folder as -o."
         ) from error
     if manifest.format > FORMAT:
         raise InputError(f"{root} is corpus format {manifest.format}; upgrade Troth to use it.")

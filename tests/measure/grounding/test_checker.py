@@ -182,3 +182,9 @@ def test_any_input_gives_a_consistent_result(answer, texts, question):
         assert all(claim.start <= s.start < s.end <= claim.end for s in claim.spans)
         assert all(e.text == texts[int(e.source)][e.start : e.end] for e in claim.evidence)
         assert found.trust is None or claim.trust is None or found.trust <= claim.trust
+
+
+def test_a_word_broken_at_a_line_end_does_not_alter_a_quotation(check):
+    source = "The notice said that the clo- sure of the pool will last all winter."
+    answer = 'The notice said that "the closure of the pool will last all winter".'
+    assert check(answer, source).verdict != "contradicted"

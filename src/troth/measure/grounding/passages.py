@@ -19,7 +19,7 @@ from troth.text.words import FUNCTION_KEYS, compound_key, key_of, word_keys
 # How a passage uses a word. These are bits, as it may use it more than once.
 AFFIRMED, NEGATED, FALSE_FIELD, NULL_FIELD = 1, 2, 4, 8
 
-_HYPHENATED = re.compile(r"([^\W\d_]+)-(?=([^\W\d_]+))")
+_HYPHENATED = re.compile(r"([^\W\d_]+)- ?(?=([^\W\d_]+))")  # "clo- sure" is from a PDF
 _TITLE = re.compile(
     r"(?!The )[A-Z][a-z]+(?: (?:of |and |for )?[A-Z][a-z]+){1,5}"
 )  # may be an acronym
