@@ -64,7 +64,7 @@ def print_timings(title, timings):
 def timed(file, *flags, cores=None, checker="fast"):
     output = file.with_name("out.jsonl")
     spool = file.with_name(".out.jsonl.job") / "reports.jsonl"
-    began, sizes, peak, cpu = time.perf_counter(), [], 0, {}
+    began, sizes, peak, cpu = time.perf_counter(), [(time.perf_counter(), 0)], 0, {}
     process = psutil.Popen(
         [*TROTH, "check", file, "--checker", checker, "-o", output, *flags],
         stdout=subprocess.DEVNULL,
@@ -90,7 +90,7 @@ def timed(file, *flags, cores=None, checker="fast"):
         rows = sum(1 for _ in lines)
     whole = output.stat().st_size
     output.unlink()
-    start = next((one for one in sizes if one[1] >= whole / 4), sizes[0])
+    start = next((one for one in sizes if one[1] >= whole / 4), sizes[-1])
     end = next(one for one in sizes if one[1] == sizes[-1][1])
     steady = rows * (end[1] - start[1]) / whole / (end[0] - start[0] or float("nan"))
     return Timing(rows, seconds, steady, peak / 2**20, cpu.pop(process.pid), sum(cpu.values()))

@@ -57,8 +57,8 @@ class BatchMapper(Mapper):
             required = ["answer", "sources"] if options.get("index") is None else ["answer"]
             build, table = partial(checking, **options), Columns(layout(required=required), prefix)
         elif command == "score":
-            unset = dict.fromkeys(("model", "signals", "samples", "profile")) | {"checker": "full"}
-            build = partial(scoring, **(unset | options))
+            unset: dict[str, Any] = dict.fromkeys(("model", "signals", "samples", "profile"))
+            build = partial(scoring, **(unset | {"checker": "full"} | options))
             table = Columns(layout(["tool"], ["answer"]), prefix)
         elif command == "quote":
             build, table = partial(quoting, **options), Columns(layout(required=["answer"]), prefix)

@@ -122,8 +122,8 @@ def chunks(work: Iterable[Work], size: Callable[[int], float]) -> Iterator[list[
         for read, (position, row) in enumerate(work):
             chunk.append((position, row))
             if isinstance(row, Row):
-                texts = (one.text for one in (*row.sources, *row.samples))
-                chars += len(row.answer or "") + sum(map(len, texts))
+                chars += len(row.answer or "") + sum(len(one.text) for one in row.sources)
+                chars += sum(len(one.text) for one in row.samples)
             if len(chunk) >= size(read) or chars >= _CHUNK_CHARS:
                 yield chunk
                 chunk, chars = [], 0

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from troth.cli import memory_options, model_options, options
-from troth.cli.running import _print_line, warn
+from troth.cli.running import print_line, warn
 from troth.errors import InputError, StepError
 
 if TYPE_CHECKING:
@@ -233,7 +233,7 @@ def list_entries(
         if as_json:
             _print_json(entry.model_dump())
         else:
-            _print_line(f"{entry_line(entry.model_dump())}\n".encode())
+            print_line(f"{entry_line(entry.model_dump())}\n".encode())
     warn(f"{memory}: {_size(opened)}.")
 
 
@@ -309,7 +309,7 @@ def _show(given: "Given", hits: "Sequence[Hit]", *, as_json: bool, headed: bool)
 
 
 def _print_json(value: Any) -> None:
-    _print_line(json.dumps(value, ensure_ascii=False).encode() + b"\n")
+    print_line(json.dumps(value, ensure_ascii=False).encode() + b"\n")
 
 
 def _size(memory: "Memory") -> str:

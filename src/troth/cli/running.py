@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from troth.report import Report, Step
 
 _READER_LEFT = 141  # what a shell reports for any program piped into `head`
+# JSON allows these unescaped, but they act on a terminal.
+_ACTIVE = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 @dataclass(frozen=True)
@@ -136,7 +139,7 @@ class Presenter:
                 if self._drift is not None:
                     self._drift.add(report)
                 if as_json:
-                    _print_line(line or report.to_json().encode() + b"\n")
+                    print_line(line or report.to_json().encode() + b"\n")
                 elif self._show is not None:
                     self._show(report)
                 advance()
@@ -186,8 +189,10 @@ def _drift_watch(decider: "Decider | None") -> "DriftWatch | None":
     return DriftWatch(decider)
 
 
-def _print_line(line: bytes) -> None:
+def print_line(line: bytes) -> None:
     """JSON Lines are UTF-8 whatever the locale, and a reader gets each line as it is ready."""
+    if sys.stdout.isatty():
+        line = _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", line.decode()).encode()
     try:
         sys.stdout.flush()
         sys.stdout.buffer.write(line)
