@@ -92,7 +92,12 @@ def test_further_choices_are_samples(cli):
 
 def test_an_output_alone_is_checked_against_a_source(check):
     Path("tower.txt").write_text(TOWER)
-    ran = check(write_rows("out.jsonl", [result("a", WRONG)]), "--source", "tower.txt", "--json")
+    ran = check(
+        write_rows("out.jsonl", [result("a", WRONG, status="200")]),
+        "--source",
+        "tower.txt",
+        "--json",
+    )
     assert [(r["id"], r["verdict"]) for r in printed(ran)] == [("a", "contradicted")]
 
 
@@ -103,6 +108,7 @@ def test_an_output_alone_is_checked_against_a_source(check):
         (["out"], "Name its input file too"),
         (["in", "other"], "not of one batch"),
         (["in", "rows"], "rows is not"),
+        (["in", "none"], "none is empty"),
     ],
 )
 def test_files_that_do_not_make_a_batch_are_refused(check, files, message):
@@ -110,6 +116,7 @@ def test_files_that_do_not_make_a_batch_are_refused(check, files, message):
     write_rows("out", [result("a", TOWER)])
     write_rows("other", [result("b", TOWER)])
     write_rows("rows", towers(1))
+    write_rows("none", [])
     ran = check(*files)
     assert (ran.status, message in ran.err) == (2, True)
 

@@ -64,6 +64,8 @@ def find_tables(paths: Sequence[Path], layout: Layout, skip: Skip) -> Tables:
             raise InputError(f"{files[0]} is a file of an OpenAI batch, but {path} is not.")
     requests = tuple(path for path, kind in zip(files, kinds, strict=True) if kind == "requests")
     results = tuple(path for path, kind in zip(files, kinds, strict=True) if kind == "results")
+    if not results and None in kinds:
+        raise InputError(f"{files[kinds.index(None)]} is empty, so the batch has no results.")
     if not results:
         raise InputError(f"{files[0]} holds a batch's requests. Name its output file too.")
     if not requests and "sources" in layout.required and not layout.sources:

@@ -138,9 +138,9 @@ def _failure(result: dict[str, Any]) -> str | None:
     match result:
         case {"error": {"message": said}} | {"response": {"body": {"error": {"message": said}}}}:
             return as_text(said)
-        case {"response": {"status_code": 200, "body": dict()}}:
+        case {"response": {"status_code": 200 | "200", "body": dict()}}:
             return None
-        case {"response": {"status_code": status}} if status != 200:
+        case {"response": {"status_code": status}} if status not in (200, "200"):
             return f"status {status}"
     return as_text(result.get("error")) or "its result has no body"
 
