@@ -35,10 +35,13 @@ def reports(plan, numbers, workers=None):
     return map(Report.model_validate_json, run_here(plan, plan.build(), work, workers))
 
 
-def test_workers_write_what_one_process_does(check):
+@pytest.mark.parametrize("command", [["check", "--checker", "fast"], ["quote", "--file"]])
+def test_workers_write_what_one_process_does(cli, command):
     write_rows("rows.jsonl", [*towers(20), "broken", *towers(20)])
     for workers in (1, 2):
-        assert check("rows.jsonl", "--workers", workers, "-o", f"{workers}.jsonl").status == 3
+        assert (
+            cli(*command, "rows.jsonl", "--workers", workers, "-o", f"{workers}.jsonl").status == 3
+        )
     assert untimed("1.jsonl") == untimed("2.jsonl")
 
 

@@ -2,6 +2,7 @@
 
 import json
 import resource
+import subprocess
 import threading
 from collections import Counter
 from contextlib import closing
@@ -91,7 +92,7 @@ def test_only_failures_are_retried(cli, server, command):
     server.reply = lambda body: (
         error(400, "context length") if "Note B" in prompt_of(body) else good
     )
-    assert cli(command, *flags, "-o", "out.parquet").status == 3
+    assert cli(command, *flags, "-o", "out.parquet", "--workers", 2).status == 3
     server.reply, before = good, len(server.requests)
     assert cli(command, *flags, "-o", "out.parquet", "--resume").status == 3
     assert cli(command, *flags, "-o", "out.parquet", "--retry-unchecked").status == 0
@@ -143,6 +144,14 @@ def test_flags_that_cannot_work_are_refused(check, args, message):
     write_rows("rows.jsonl", towers(1))
     ran = check(*args)
     assert (ran.status, message in ran.err) == (2, True)
+
+
+def test_a_pipe_can_be_written_out_and_leaves_no_job():
+    rows = Path(write_rows("rows.jsonl", towers(2))).read_text()
+    with started("check", "--checker", "fast", "-o", "out.csv", stdin=subprocess.PIPE) as process:
+        process.communicate(rows)
+    assert len(list(read_reports("out.csv"))) == 2
+    assert {path.name for path in Path().iterdir()} == {"rows.jsonl", "out.csv"}
 
 
 @pytest.mark.parametrize(("name", "room"), [("out.jsonl", 0.5), ("out.html", 1.1)])
