@@ -176,7 +176,9 @@ def test_the_server_refuses_past_its_limits(capped, tmp_path, monkeypatch):
         with ExitStack() as stalled:
             for _ in range(limits.REQUESTS_AT_ONCE):
                 stalled.enter_context(server.connection("/v1/check", None, 10))
-            until(lambda: post("/v1/check", json=row).status_code == 429)
+            # A request sent sooner could take the place of one that is meant to stall.
+            until(lambda: server.metric("troth_requests_working") == limits.REQUESTS_AT_ONCE)
+            assert post("/v1/check", json=row).status_code == 429
         until(lambda: post("/v1/check", json=row).status_code == 200)
         monkeypatch.setattr(limits, "REQUEST_SECONDS", 0.05)
         assert status(server.connection("/v1/check", None, 10)) == 408

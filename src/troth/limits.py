@@ -29,6 +29,7 @@ SEARCH_WIDTH = 10_000  # simulations or candidates for one token of guided decod
 REQUEST_BYTES = 10 * 2**20  # one request to the server; --max-body changes it
 REQUESTS_AT_ONCE = 64  # that the server works on; --max-requests changes it
 REQUEST_FIELDS = 10_000  # at the top of one row sent to the server
+SCHEMA_VALUES = 20_000  # in a client's schema, with its references written out
 REQUEST_SECONDS = 60  # for the body of a request to arrive
 CHOICES = 128  # in one reply through the proxy
 UPSTREAM_BYTES = 64 * 2**20  # one reply through the proxy, with its log-probabilities

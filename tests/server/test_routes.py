@@ -265,3 +265,37 @@ def test_the_description_has_every_route_and_its_examples_work(server):
 def test_the_proxys_routes_say_what_they_need(server):
     reply = server.http.post("/v1/chat/completions", json={"messages": TURNS})
     assert reply.status_code == 404 and "--upstream" in reply.text
+
+
+def _doubling(levels):
+    parts = {f"d{at}": {"allOf": [{"$ref": f"#/$defs/d{at + 1}"}] * 2} for at in range(levels)}
+    return {"$ref": "#/$defs/d0", "$defs": parts | {f"d{levels}": {}}}
+
+
+@pytest.mark.parametrize(
+    ("schema", "told"),
+    [
+        ({"type": "string", "pattern": "^(a+)+$"}, "'pattern'"),
+        ({"json_schema": {"schema": {"propertyNames": {"pattern": "a"}}}}, "'pattern'"),
+        ({"$ref": "#/default", "default": {"patternProperties": {"a": {}}}}, "patternProperties"),
+        ({"items": {"$dynamicRef": "#node"}}, "$dynamicRef"),
+        (_doubling(14), "written out"),
+        ({"items": {"$ref": "#"}}, "refers to itself"),
+        ({"$ref": "other.json"}, "not in it"),
+        ({"$ref": "#/required/x/y", "required": ["a"]}, "not in it"),
+    ],
+)
+def test_a_schema_that_could_run_without_end_is_refused_where_it_would_run(server, schema, told):
+    row = {**ROW, "samples": [WRONG], "schema": schema}
+    for path in ("score", "ask"):
+        reply = server.http.post(f"/v1/{path}", json=row)
+        assert reply.status_code == 422 and told in reply.json()["error"]["message"]
+    assert server.http.post("/v1/check", json=row).json()["verdict"] == "contradicted"
+
+
+def test_any_other_schema_is_validated_against(server):
+    schema = {"$id": "urn:shirt", "properties": {"pattern": {"$ref": "#/$defs/kind"}}}
+    schema["$defs"] = {"kind": {"enum": ["plain"]}}
+    for value, route in (("plain", "accept"), ("striped", "review")):
+        row = {"answer": {"pattern": value}, "samples": [{"pattern": value}] * 5, "schema": schema}
+        assert server.http.post("/v1/score", json=row).json()["route"] == route

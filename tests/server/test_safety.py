@@ -177,10 +177,13 @@ def test_its_own_pages_can_post_and_other_sites_can_only_link(open_server):
     http, elsewhere = open_server.http, {"Sec-Fetch-Site": "cross-site"}
     for own in ({"Origin": open_server.url}, {"Sec-Fetch-Site": "same-origin"}):
         assert http.post("/v1/check", json=ROW, headers=own).status_code == 200
-    for mode, status in (("navigate", 200), ("no-cors", 403)):
-        assert (
-            http.get("/healthz", headers=elsewhere | {"Sec-Fetch-Mode": mode}).status_code == status
-        )
+    for mode, into, status in (
+        ("navigate", "document", 200),
+        ("navigate", "iframe", 403),
+        ("no-cors", "image", 403),
+    ):
+        how = {"Sec-Fetch-Mode": mode, "Sec-Fetch-Dest": into}
+        assert http.get("/healthz", headers=elsewhere | how).status_code == status
 
 
 def test_every_reply_has_a_strict_content_policy_and_text_stays_text(locked):
@@ -237,3 +240,15 @@ def test_overload_is_refused_with_a_time_to_wait_and_then_passes(serve):
     assert [health.status_code, *(one.result().status_code for one in admitted)] == [200] * 3
     until(lambda: server.metric("troth_requests_working") == 0)
     assert http.post("/v1/check", json=ROW).status_code == 200
+
+
+def test_a_fault_of_the_servers_own_is_logged_without_its_message(serve, monkeypatch, caplog):
+    def get(id):
+        raise ValueError(ROW["answer"])
+
+    server = serve()
+    monkeypatch.setattr(server.store, "get", get)
+    reply = server.http.get("/v1/reports/1")
+    until(lambda: "ValueError" in caplog.text)
+    assert ROW["answer"] not in caplog.text + reply.text
+    assert reply.status_code == 500 and "content-security-policy" in reply.headers

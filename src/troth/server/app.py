@@ -13,7 +13,7 @@ from troth.errors import SetupError
 from troth.server import review, routes, sign_in
 from troth.server.access import caller
 from troth.server.guards import Guards
-from troth.server.log import log
+from troth.server.log import log, log_fault
 from troth.server.pipelines import Pipelines
 from troth.server.problems import explain_errors
 from troth.server.proxy import routes as proxy
@@ -61,7 +61,7 @@ def create_app(settings: Settings, store: Store | None = None) -> FastAPI:
         # FastAPI's own spans and logs hold paths with report ids, and the text of errors.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.settings, app.state.service, app.state.store = settings, service, store
+    app.state.settings, app.state.service = settings, service
     clients = [Depends(caller)]
     app.include_router(routes.rows(service), dependencies=clients)
     if upstream is not None:
@@ -70,7 +70,7 @@ def create_app(settings: Settings, store: Store | None = None) -> FastAPI:
     app.include_router(routes.reports(service))
     app.include_router(routes.operations(service))
     app.include_router(sign_in.router)
-    pages = review.router(store, service)
+    pages = review.router(service)
     app.include_router(pages, max_body_size=settings.max_body, include_in_schema=False)
     app.add_middleware(Guards, settings=settings, metrics=service.metrics)
     explain_errors(app)
@@ -103,8 +103,10 @@ async def _repeatedly(chore: Callable[[], Awaitable[object]], seconds: float) ->
             await chore()
             failing = False
         except Exception as error:
-            if not failing:
-                log.error("%s", error, exc_info=not isinstance(error, SetupError))
+            if not failing and isinstance(error, SetupError):
+                log.error("%s", error)
+            elif not failing:
+                log_fault("A chore", error)
             failing = True
         await asyncio.sleep(seconds)
 

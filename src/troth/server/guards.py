@@ -9,6 +9,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from troth.server.log import log_fault
 from troth.server.metrics import Metrics
 from troth.server.problems import CLIENT_LEFT, problem
 from troth.server.settings import Settings
@@ -58,9 +59,12 @@ class Guards:
         self._working += admitted
         try:
             await (refusal or self._app)(scope, receive, send_guarded)
-        except Exception:
+        except Exception as error:  # uvicorn would log its message
+            log_fault("A request", error)
+            if status == CLIENT_LEFT:  # nothing is sent yet; else uvicorn cuts the reply off
+                failure = problem(500, "Troth failed on this request; its log has the cause.")
+                await failure(scope, receive, send_guarded)
             status = 500
-            raise
         finally:
             self._working -= admitted
             seconds = time.perf_counter() - started
@@ -96,7 +100,9 @@ def _is_cross_site(method: str, headers: Headers) -> bool:
     """Browsers say where a request comes from, and pages cannot change that. Programs do not."""
     site = headers.get("sec-fetch-site")
     if site is not None:  # sent only to https and loopback
-        followed_a_link = method == "GET" and headers.get("sec-fetch-mode") == "navigate"
+        # A hidden frame navigates too, and a download from one would reveal the answered audits.
+        how = (method, headers.get("sec-fetch-mode"), headers.get("sec-fetch-dest", "document"))
+        followed_a_link = how == ("GET", "navigate", "document")
         return site not in ("same-origin", "none") and not followed_a_link
     origin = headers.get("origin")
     return origin is not None and origin.lower().partition("://")[2] != headers["host"].lower()

@@ -53,7 +53,3 @@ def explain_errors(app: FastAPI) -> None:
     @app.exception_handler(ClientDisconnect)
     async def left(request: Request, error: ClientDisconnect) -> Response:
         return Response(status_code=CLIENT_LEFT)
-
-    @app.exception_handler(Exception)
-    async def broken(request: Request, error: Exception) -> Response:
-        return problem(500, "Troth failed on this request; its log has the cause.")

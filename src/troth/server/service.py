@@ -2,24 +2,24 @@
 
 import asyncio
 import time
-import traceback
 from contextlib import nullcontext
-from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 
 from troth.errors import DeadlineError, InputError, SetupError
 from troth.protocols import Budget, Row, Run
 from troth.report import Report
-from troth.server.log import log
+from troth.server.log import log, log_fault
 from troth.server.metrics import Metrics
 from troth.server.pipelines import Pipelines
 from troth.server.saving import Saver
+from troth.server.schemas import require_bounded
 from troth.server.settings import Settings
 from troth.server.store import Entry, Store
 from troth.server.turns import Turns
 
 _BUSY = 12  # rows under way; with fewer, waiting to share a commit could leave the checker idle
+_VALIDATING = ("score", "ask", "repair")  # the others only read a schema's names and descriptions
 _FOR_MODELS = 0.9  # of the deadline; the rest is for checking the best answer so far
 
 
@@ -32,15 +32,10 @@ class Service:
         self._switches: int | None = None
         self._refreshing = asyncio.Lock()
 
-    def describe(self) -> dict[str, Any]:
-        """The provenance of checks, which are also what the proxy makes."""
-        return self.pipelines["check"].describe()
-
-    async def check(self, row: Row) -> Report:
-        return await self.run("check", row)
-
     async def run(self, name: str, row: Row) -> Report:
         """The report of the pipeline `name`. Only an `InputError` is raised; nothing is stored."""
+        if row.schema and name in _VALIDATING:
+            require_bounded(row.schema)
         seconds = self.settings.deadline
         run = Run(Budget(self.settings.max_calls), time.monotonic() + _FOR_MODELS * seconds)
         limit = asyncio.timeout(seconds)
@@ -58,8 +53,7 @@ class Service:
             reason, code = f"the deadline of {seconds:g} s passed", DeadlineError.code
             if not limit.expired():
                 reason, code = f"{type(error).__name__}: {error}", "failed.internal"
-                where = "".join(traceback.format_tb(error.__traceback__))  # its message may quote
-                log.error("A check failed with %s:\n%s", type(error).__name__, where.rstrip())
+                log_fault("A check", error)
         finally:
             self._running -= 1
         report = self.unchecked(name, row, reason, code)

@@ -23,7 +23,7 @@ from tests.server.samples import (
     strict_profile,
 )
 from tests.support.mock_openai import Raw, choice, error, token
-from tests.support.serving import until
+from tests.support.serving import Events, until
 from troth.server.settings import BLOCK_MESSAGE, HOLD_MESSAGE
 from troth.server.store import Ruling
 
@@ -139,7 +139,9 @@ def test_wrong_words_beside_a_tool_call_are_dropped_and_the_call_goes_on(proxy, 
 def test_every_form_of_content_is_checked(proxy, ask):
     server = proxy("block")
     spoken = choice(None, audio={"id": "1", "data": "", "expires_at": 1, "transcript": WRONG})
-    for reply in (choice([{"type": "text", "text": WRONG}]), spoken, f"<think>Hm.</think>{WRONG}"):
+    both = {**spoken, "message": {**spoken["message"], "content": RIGHT}}
+    parts = choice([{"type": "text", "text": WRONG}])
+    for reply in (parts, spoken, both, f"<think>Hm.</think>{WRONG}"):
         assert "1898" not in ask(server, reply).to_json()
     assert said(ask(server, f"<think>{WRONG}</think>\n{RIGHT}")) == (RIGHT, "passed")
     assert said(ask(server, f"{WRONG}</think>")) == (None, "passed")
@@ -176,6 +178,14 @@ def test_structured_output_is_repaired_in_place_or_raises_in_the_client(proxy, c
     assert parsed(proxy("repair")) == Tower(opened=1889)
     with pytest.raises(openai.ContentFilterFinishReasonError):
         parsed(proxy("block"))
+
+
+def test_no_repair_is_made_under_a_schema_that_the_server_does_not_run(proxy, ask):
+    schema = {"properties": {"opened": {"pattern": "^(1+)+$"}}}
+    form = {"response_format": {"type": "json_schema", "json_schema": {"schema": schema}}}
+    server = proxy("repair")
+    actions = [said(ask(server, f'{{"opened": "{year}"}}', **form))[1] for year in (1889, 1898)]
+    assert actions == ["passed", "blocked"]
 
 
 def test_a_held_answer_can_be_polled_for(proxy, ask):
@@ -249,6 +259,7 @@ def test_the_upstreams_errors_pass_intact(proxy, chat, ask, stream):
 def test_a_reply_that_is_no_completion_is_a_bad_gateway(proxy, chat):
     http = proxy("block").http
     shapes = [{"text": WRONG}, {"choices": [{"text": WRONG}]}, {"choices": [WRONG]}, WRONG, "[]"]
+    shapes.append({"choices": [{"delta": {"content": WRONG}}]})
     moved = Raw(307, "", {"Location": f"{chat.url}/elsewhere"})
     for chat.reply in (Raw(0), moved, *(Raw(200, shape) for shape in shapes)):
         got = http.post("/v1/chat/completions", json={"messages": TURNS})
@@ -273,6 +284,10 @@ def test_tokens_never_go_upstream(proxy, chat):
     chat.reply = error(401, "Wrong key: the-operators-own-key")
     with pytest.raises(openai.AuthenticationError, match=r"Wrong key: \[hidden\]"):
         sent_with(keyed, CLIENT)
+    quoting = {"error": {"message": "Wrong key: the-operators-own-key"}}
+    for chat.reply in (Raw(200, quoting), Events(body=[quoting])):
+        got = keyed.http.post("/v1/chat/completions", json={}, headers=bearer(CLIENT))
+        assert "Wrong key: [hidden]" in got.text
 
 
 def test_models_and_the_async_client(proxy, chat):

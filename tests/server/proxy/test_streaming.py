@@ -157,6 +157,15 @@ def test_a_stream_that_fails_raises_in_the_client_and_releases_nothing(proxy, st
         next(stream(proxy("block"), [OPENING, *words(RIGHT), *ending]))
 
 
+@pytest.mark.parametrize(
+    "odd", [{"content": WRONG}, {"choices": [{"message": {"content": WRONG}, "index": 0}]}]
+)
+def test_words_outside_a_delta_do_not_go_by(proxy, chat, odd):
+    chat.reply = Events(body=[odd, DONE])
+    got = proxy("block").http.post("/v1/chat/completions", json=BODY).text
+    assert "troth_bad_gateway" in got and WRONG not in got
+
+
 def test_a_buffered_stream_is_kept_alive(proxy, chat, monkeypatch):
     monkeypatch.setattr(streaming, "_QUIET_SECONDS", -1)
     chat.reply = RIGHT

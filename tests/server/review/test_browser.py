@@ -169,7 +169,7 @@ def test_recalibrate_read_the_report_switch_on_and_restore(serve, visit, tmp_pat
     page.get_by_role("button", name="Recalibrate").click()
     expect(page.get_by_role("alert")).to_contain_text("needs at least 72 audits")
 
-    own = {"provenance": server.app.state.service.describe()}
+    own = {"provenance": server.app.state.service.pipelines["check"].describe()}
     reports = [Policy().decide(one.model_copy(update=own)) for one in simulated.answers(250)]
     with opened(tmp_path / "data", audit=1) as store:
         for id, report in zip(put(store, *reports), reports, strict=True):

@@ -187,6 +187,20 @@ def test_apply_keeps_an_answer_s_form_and_tells_batches_apart(cli, here):
     assert second["answer"] == {"age": 14} and third["answer"] == "Yes."
 
 
+def test_apply_leaves_an_earlier_turn_that_has_the_answer_s_words(cli, here):
+    said = {"role": "assistant", "content": "Yes."}
+    chat = [{"role": "user", "content": "Open?"}, said, {"role": "user", "content": "Now?"}]
+    own = [{"id": "1", "answer": "Yes.", "messages": turns} for turns in (chat, [*chat, said])]
+    write_table("own.jsonl", own)
+    write_reports("reports.jsonl", [examples.report(id="1", question="Now?", answer="Yes.")])
+    cli("review", "import", "reports.jsonl")
+    rule(here, "1", action="correct", answer="No.")
+    assert cli("review", "apply", "own.jsonl", "-o", "out.jsonl").status == 0
+    before, whole = rows("out.jsonl")
+    assert (before["answer"], before["messages"]) == ("No.", chat)
+    assert (whole["answer"], whole["messages"]) == ("No.", [*chat, {**said, "content": "No."}])
+
+
 @pytest.mark.parametrize("name", ["extracted.csv", "extracted.jsonl"])
 def test_apply_corrects_extractions_field_by_field(cli, here, name):
     visit = {"id": 7, "patient": {"name": "Ada", "age": 41}, "meds": [{"dose": "10 mg"}]}

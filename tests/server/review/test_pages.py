@@ -83,3 +83,28 @@ def test_bad_requests_are_refused_with_a_reason(serve):
     assert server.http.post("/review/import?name=a.jsonl", content=large).json()["added"] == 1
     with server.connection("/review/import?name=a", None, limits.UPLOAD_BYTES + 1) as connection:
         assert b" 413 " in connection.recv(100)
+
+
+def test_unreadable_bodies_get_no_server_error(serve):
+    server = serve()
+    [id] = put(server.store, examples.contradicted())
+    paths = [f"/items/{id}/{deed}" for deed in ("decision", "undo", "reveal")]
+    for path in (*paths, "/calibration", "/calibration/switch", "/playground", "/import?name=a.gz"):
+        for body in (b"[" * 100_000, b"\xff", b'{"revision": NaN, "pipeline": "\\ud800"}'):
+            sent = {"content": body, "headers": {"Content-Type": "application/json"}}
+            assert server.http.post(f"/review{path}", **sent).is_client_error, (path, body[:20])
+
+
+def test_an_import_with_odd_parts_can_still_be_reviewed(serve):
+    server, report = serve(), examples.contradicted().model_dump()
+    odd = {
+        "steps": [{"kind": "tokens", "tokens": [1]}],
+        "decision": {"fields": {"": 3}},
+        "claims": [{**claim, "route": "accept"} for claim in report["claims"]],
+    }
+    assert server.http.post("/review/import?name=a.jsonl&audit=1", json=report | odd).is_success
+    id = server.store.queue.next_audit("local")
+    decide(server.store, id, REJECT)
+    server.store.queue.reveal_answered()
+    assert "cannot be shown" in server.http.get(f"/review/items/{id}").text
+    assert "100% wrong" in server.http.get("/review/dashboard").text

@@ -37,14 +37,23 @@ def choices_in(reply: Mapping[str, Any], part: str) -> list[dict[str, Any]]:
         raise unreadable()
     for choice in choices:
         usual = isinstance(choice, dict) and isinstance(choice.get(part) or {}, dict)
-        if not usual or (choice.get("text") and not choice.get(part)):
+        if not usual or _speaks_elsewhere(choice, part):
             raise unreadable()
     return choices
+
+
+def _speaks_elsewhere(choice: Mapping[str, Any], part: str) -> bool:
+    """Such a choice would be taken for an empty one, and its words would pass unchecked."""
+    if choice.get(part) is None:
+        return any(choice.get(name) for name in ("text", "message", "delta"))
+    return bool(choice.get("text") and not choice[part])
 
 
 def words_in(message: Mapping[str, Any]) -> str:
     """The text of a message or a delta. A spoken answer is checked by its transcript."""
     match message:
+        case {"content": str(text), "audio": {"transcript": str(spoken)}} if text:
+            return text if spoken in text else f"{text}\n{spoken}"
         case {"content": str(text)} if text:
             return text
         case {"audio": {"transcript": str(text)}}:

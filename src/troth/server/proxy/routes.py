@@ -37,7 +37,8 @@ def router(service: Service, upstream: Upstream) -> APIRouter:
         reply = await upstream.open(request, "chat/completions", body)
         # The reply decides, not the request's `stream`: no form of answer goes by unchecked.
         if reply.is_success and "text/event-stream" in reply.headers.get("content-type", ""):
-            return with_headers_of(reply, _Stream(Relay(turn).stream(events(reply)), reply))
+            chunks = Relay(turn, upstream.without_key).stream(events(reply))
+            return with_headers_of(reply, _Stream(chunks, reply))
         content = await upstream.read(reply)
         if reply.is_success:
             completion = read_object(content)

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -54,10 +54,11 @@ class _Heard:
 
 
 class Relay:
-    def __init__(self, turn: Turn) -> None:
-        self._turn = turn
+    def __init__(self, turn: Turn, without_key: Callable[[bytes], bytes]) -> None:
+        self._turn, self._without_key = turn, without_key
         self._choices: dict[int, _Heard] = {}
         self._naming: Chunk = {}
+        self._opening: list[Chunk] = []  # such as Azure's verdict on the prompt
         self._closing: list[Chunk] = []  # usage, which clients expect last
 
     async def stream(self, events: AsyncIterator[ServerSentEvent]) -> AsyncGenerator[bytes, None]:
@@ -70,7 +71,8 @@ class Relay:
                     continue
                 chunk = read_object(event.data)
                 if chunk.get("error") or event.event == "error":
-                    yield _event(chunk if chunk.get("error") else {"error": chunk})
+                    failure = chunk if chunk.get("error") else {"error": chunk}
+                    yield self._without_key(_event(failure))
                     return
                 if ready := await self._hear(chunk):
                     yield b"".join(map(_event, ready))
@@ -87,12 +89,12 @@ class Relay:
         """The chunks that may be sent now."""
         choices = choices_in(chunk, "delta")
         if not choices:
-            if not self._choices and not chunk.get("usage"):
-                return [chunk]  # Azure starts with its verdict on the prompt
-            self._closing.append(chunk)
+            # These wait for a choice, since a stream with none may hold its words anywhere.
+            opens = not self._choices and not chunk.get("usage")
+            (self._opening if opens else self._closing).append(chunk)
             return []
         self._naming = self._naming or {name: chunk[name] for name in _NAMING if name in chunk}
-        ready: list[Chunk] = []
+        ready, self._opening = self._opening, []
         for choice in choices:
             heard, delta = self._choice(choice.get("index", 0)), choice.get("delta") or {}
             heard.words.append(words_in(delta))

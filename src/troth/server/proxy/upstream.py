@@ -57,10 +57,14 @@ class Upstream:
             await reply.aclose()
 
     def relayed(self, reply: httpx2.Response, body: bytes) -> Response:
-        """The upstream's reply with `body`. An error may quote the operator's key."""
-        if reply.is_error and self._key and len(self._key) >= _REAL_KEY_CHARS:
-            body = body.replace(self._key.encode(), b"[hidden]")
-        return with_headers_of(reply, Response(body, reply.status_code))
+        """The upstream's reply with `body`."""
+        return with_headers_of(reply, Response(self.without_key(body), reply.status_code))
+
+    def without_key(self, body: bytes) -> bytes:
+        """An error may quote the operator's key, also under status 200 and in a stream."""
+        if self._key and len(self._key) >= _REAL_KEY_CHARS:
+            return body.replace(self._key.encode(), b"[hidden]")
+        return body
 
     def _headers(self, request: Request) -> list[tuple[bytes, bytes]]:
         dropped = (*_NOT_SENT, *(_KEY_HEADERS if self._key else ()))

@@ -6,17 +6,16 @@ if TYPE_CHECKING:
     from fastapi import APIRouter
 
     from troth.server.service import Service
-    from troth.server.store import Store
 
 
-def router(store: "Store", service: "Service") -> "APIRouter":
+def router(service: "Service") -> "APIRouter":
     """Everything under /review. Only the style sheet and the script are open to all."""
     from fastapi import APIRouter
 
     from troth.server.review import pages, pages_files, pages_profiles, pages_queue
 
     found = APIRouter(prefix="/review")
-    site = pages.Site(store, service)
+    site = pages.Site(service.store, service)
     for module in (pages, pages_queue, pages_profiles, pages_files):
         module.add_routes(found, site)
     return found

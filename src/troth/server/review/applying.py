@@ -3,15 +3,17 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import chain, tee
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
 from troth.errors import InputError
-from troth.io.field_columns import field_names as field_names
+from troth.io.field_columns import field_names
 from troth.io.records import Record, find_column
 from troth.io.reports import read_reports
-from troth.io.rows import BrokenRow, Layout, rows_in
+from troth.io.rows import BrokenRow, Layout, as_row, rows_in
 from troth.io.sheets import require_suffix, unguarded, write_table
 from troth.io.tables import read_records
 from troth.io.values import as_text, parse_cell
@@ -125,12 +127,20 @@ def _rows(
         item, columns = finder.review_of(Row(id=row.id) if isinstance(row, BrokenRow) else row)
         if item is not None and item.ruling is not None:
             located, before, old = layout.locate(record), values, columns["original_answer"] or ""
-            for field in ("answer", "messages"):
-                if field in located:
-                    values = _put(values, located[field], old, item.ruling.answer)
+            if "answer" in located:
+                values = _put(values, located["answer"], old, item.ruling.answer)
+            if (chat := located.get("messages")) and (
+                values == before or _ends_with(reduce(getitem, chat, record.values), old)
+            ):
+                values = _put(values, chat, old, item.ruling.answer)
             if old not in ("", item.ruling.answer) and values == before:
                 raise InputError(f"{name}, {record.place}: cannot tell where its answer stands.")
         yield renamed(values, columns) | columns
+
+
+def _ends_with(chat: Any, answer: str) -> bool:
+    """Beside an answer column, a chat may stop short of the answer and yet have said the same."""
+    return as_row({"messages": chat}, Layout(required=())).answer == answer
 
 
 def _put(node: Any, steps: Sequence[str], old: str, new: str | None) -> Any:

@@ -102,7 +102,15 @@ def _accepted(item: Item) -> Iterator[tuple[str | None, float | None, bool]]:
     grades = claim_grades(report, label)
     for pattern in sorted(drawn.keys() & fields.keys(), reverse=True):
         if report.claims[drawn[pattern]].route == "accept":
-            yield pattern, fields[pattern].get("max_error"), grades[drawn[pattern]] != 1
+            yield pattern, _bound(fields[pattern]), grades[drawn[pattern]] != 1
+
+
+def _bound(terms: Any) -> float | None:
+    """A report that was imported may hold anything here."""
+    match terms:
+        case {"max_error": float(bound)}:
+            return bound
+    return None
 
 
 def drift(store: Store, since: float, started_with: Profile | None) -> Iterator[Drift]:

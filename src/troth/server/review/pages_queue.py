@@ -2,11 +2,13 @@
 
 import re
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Annotated, Any, Literal
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Body, Depends, HTTPException, Query
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
+from jinja2 import TemplateError
 from starlette.concurrency import run_in_threadpool
 
 from troth import limits
@@ -119,16 +121,23 @@ def _add_item(router: APIRouter, site: Site) -> None:
         if (item := store.get(id)) is None:
             return site.missing(reviewer, "item")
         onward = "/review/next" + _query(filters, state="open", after=id)
-        return site.page(
+        page = partial(
+            site.page,
             "item.html",
             reviewer,
             item=item,
-            report=item.report,
             taken=item.state == "open" and not mine and item.opened_by not in (None, reviewer),
             history=store.queue.history(id),
             back="/review/audits" if item.blind else "/review" + _query(filters),
             onward="/review/audits/next" if item.blind else onward,
         )
+        try:
+            return page(report=item.report)
+        except (TemplateError, TypeError, ValueError):
+            # An import may hold anything in these two, and the item must not stop the queue.
+            warnings = [*item.report.warnings, "its steps and quotes cannot be shown"]
+            plain = {"steps": [], "quotes": [], "warnings": warnings}
+            return page(report=item.report.model_copy(update=plain))
 
     @router.post("/items/{id}/decision")
     def decide(id: str, reviewer: Reviewer, decision: Decision) -> dict[str, Any]:
@@ -169,5 +178,5 @@ def _add_playground(router: APIRouter, site: Site) -> None:
         texts = [text.strip() for text in re.split(r"(?m)^---+[ \t\r]*$", sources) if text.strip()]
         values = {"answer": answer, "sources": texts, "question": question}
         row = await run_in_threadpool(as_row, values, Layout(required=("answer",)))
-        report = await site.service.check(row)
+        report = await site.service.run("check", row)
         return HTMLResponse(await run_in_threadpool(render, "result.html", report=report))

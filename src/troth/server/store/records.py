@@ -70,7 +70,6 @@ class Outcome:
     status: Status
     answer: str | None
     revision: int
-    decided: float | None
 
 
 @dataclass(frozen=True)
@@ -127,7 +126,7 @@ class Item:
         answer = self.ruling.answer if self.ruling and status == "corrected" else None
         if status == "accepted":
             answer = self.report.answer
-        return Outcome(self.id, status, answer, self.revision, self.decided)
+        return Outcome(self.id, status, answer, self.revision)
 
 
 @dataclass(frozen=True)
