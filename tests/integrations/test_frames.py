@@ -169,5 +169,6 @@ def test_extraction_reads_the_named_column(make):
     schema = {"type": "object", "properties": {"year": {"type": "integer"}}}
     frame = make({"note": ["The year is 1889."], "answer": ["a label"]})
     model = ScriptedModel('{"year": 1889}')
-    found = extract_frame(frame, schema, column="note", model=model, samples=0, checker="fast")
+    options = {"model": model, "samples": 0, "checker": "fast"}
+    found = extract_frame(frame, schema, columns={"text": "note"}, **options)
     assert json.loads(found["troth_answer"][0]) == {"year": 1889}

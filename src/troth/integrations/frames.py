@@ -16,6 +16,7 @@ from troth.api.check import checking
 from troth.api.extract import extracting
 from troth.api.quote import quoting
 from troth.api.score import Profile, scoring
+from troth.batch.mapper import FIELDS
 from troth.batch.stream import stream
 from troth.errors import InputError
 from troth.integrations import frame_columns
@@ -34,7 +35,6 @@ from troth.sources.load import sources_and_index
 __all__ = ["ask_frame", "check_frame", "extract_frame", "quote_frame", "reports_in", "score_frame"]
 
 PREFIX = "troth_"
-_FIRST = ("verdict", "trust", "route", "flagged_text", "flagged_reasons", "reason", "code")
 _SIGNAL = "signals."
 _AT_ONCE = 8
 
@@ -128,18 +128,21 @@ def extract_frame(
     frame: Any,
     schema: Any,
     *,
-    column: str = "text",
+    columns: Mapping[str, str] | None = None,
     model: ModelSpec,
     prefix: str = PREFIX,
     concurrency: int = _AT_ONCE,
     max_calls: int | None = None,
     **options: Any,
 ) -> Any:
-    """`troth.extract` for the document in each row's `column`, as in `check_frame`.
+    """`troth.extract` for the document in each row's `text`, as in `check_frame`.
 
+    `columns={"text": "note"}` names another column, as `--column` does for the command.
     The object is in `troth_answer`, as JSON text. `options` are `troth.extract`'s.
     """
-    found = _rows(frame, Layout({"sources": column}, required=()), prefix, ("answer",))
+    named = dict(columns or {})
+    named["sources"] = named.pop("text", named.get("sources", "text"))
+    found = _rows(frame, Layout(named, required=()), prefix, ("answer",))
     rows = (Row(id=row.id, sources=row.sources) if isinstance(row, Row) else row for row in found)
     reports = _reports(extracting(schema, model, **options), rows, concurrency, max_calls)
     return _joined(frame, reports, prefix, ("answer",))
@@ -199,7 +202,7 @@ def _askable(row: Row | BrokenRow, position: int, asking: Asking) -> Row | Broke
 
 
 def _is_ours(name: str, prefix: str, more: Sequence[str] = ()) -> bool:
-    ours = [prefix + field for field in (*more, *_FIRST, "report")]
+    ours = [prefix + field for field in (*more, *FIELDS, "report")]
     return name in ours or name.startswith(prefix + _SIGNAL)
 
 
@@ -214,12 +217,12 @@ def _joined(frame: Any, reports: Iterable[Report], prefix: str, more: Sequence[s
     rows = []
     for report in reports:
         report = report.model_copy(update={"extra": {}})  # those are in the frame
-        row = {name: getattr(report, name, None) for name in (*more, *_FIRST)}
+        row = {name: getattr(report, name, None) for name in (*more, *FIELDS)}
         row |= flagged_columns(report)
         row |= {_SIGNAL + name: value for name, value in report.signals.items()}
         rows.append(row | {"report": report.to_json()})
     signals = sorted({name for row in rows for name in row if name.startswith(_SIGNAL)})
-    names = (*more, *_FIRST, *signals, "report")
+    names = (*more, *FIELDS, *signals, "report")
     return frame_columns.with_columns(
         frame,
         {prefix + name: [row.get(name) for row in rows] for name in names},
