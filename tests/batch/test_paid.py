@@ -4,13 +4,11 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
-from hypothesis import given
-from hypothesis import strategies as st
+import pytest
 
 from troth.batch.job import open_job
 from troth.batch.ledger import Ledger
 from troth.batch.local import run_here
-from troth.batch.paid import _sealed, _unsealed
 from troth.batch.runner import Plan, Runner
 from troth.errors import DeadlineError, ModelError
 from troth.io.reports import read_reports
@@ -58,11 +56,14 @@ def test_replies_that_may_have_caused_a_failure_are_asked_for_again():
     assert attempt(["one", "two"])[0].reason == "one two"
 
 
-@given(st.binary(min_size=16), st.binary(min_size=1))
-def test_only_its_key_opens_what_was_sealed(plain, key):
-    sealed = _sealed(plain, key)
-    assert _unsealed(sealed, key) == plain != _unsealed(sealed, key + b"1")
-    assert plain not in sealed
+@pytest.mark.parametrize("kept", [0, 20, -1])
+def test_a_kept_reply_cannot_be_read_and_is_asked_for_again_if_damaged(kept):
+    attempt(["quince", DeadlineError("slow")])
+    with closing(Ledger(Path("calls.db"))) as ledger:
+        ((request, places),) = ledger.kept(0).calls.items()
+        assert b"quince" not in places[0]
+        ledger.keep_call(0, request, 0, places[0][:kept])
+    assert attempt(["one", "two"])[0].reason == "one two"
 
 
 def test_format_1_still_resumes():

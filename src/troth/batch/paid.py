@@ -1,6 +1,6 @@
 """Keeps a row's model calls as they finish, and gives them back when the row is run again.
 
-Each is stored encrypted, under a key made from its request. The request is stored only as a hash,
+Each is sealed by AES-GCM, under a key made from its request. That is stored only as a hash,
 so without the input file the ledger gives away no reply, and --no-text can keep calls too.
 """
 
@@ -8,9 +8,12 @@ import hashlib
 import json
 import secrets
 from collections import Counter
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from pydantic import TypeAdapter
 
 from troth.batch.ledger import Account
@@ -20,7 +23,7 @@ from troth.models.slots import Slots
 from troth.protocols import Run
 from troth.report import Usage
 
-_NONCE_BYTES = 16
+_NONCE_BYTES = 12
 
 
 @dataclass(frozen=True)
@@ -50,14 +53,20 @@ class PaidCalls:
 
 
 class _Receipt(Receipt):
-    def __init__(self, row: PaidCalls, key: bytes) -> None:
-        self._row, self._key = row, key
-        self._name = hashlib.sha256(b"name" + key).hexdigest()
-        self.places = self._kept = row.kept.get(self._name, {})
+    def __init__(self, row: PaidCalls, secret: bytes) -> None:
+        self._row = row
+        self._name = hashlib.sha256(b"name" + secret).hexdigest()
+        self._cipher = AESGCM(hashlib.sha256(b"key" + secret).digest())
+        self._kept: dict[int, bytes] = {}
+        for place, sealed in row.kept.get(self._name, {}).items():
+            with suppress(InvalidTag, ValueError):  # a damaged call is made again
+                nonce, rest = sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:]
+                self._kept[place] = self._cipher.decrypt(nonce, rest, None)
+        self.places = self._kept
 
     async def call(self, place: int, make: Call, request: Request, run: Run) -> list[Reply]:
         if place in self._kept:
-            paid = _reader().validate_python(json.loads(_unsealed(self._kept[place], self._key)))
+            paid = _reader().validate_python(json.loads(self._kept[place]))
             _charge(run, paid)
             return paid.replies
         alone, replies = replace(run, usage=Usage(), warnings=[], held=[]), []
@@ -68,7 +77,8 @@ class _Receipt(Receipt):
                 usage = alone.usage.model_dump(exclude={"seconds"})
                 paid = _Paid(replies, usage, alone.warnings, alone.held)
                 _charge(run, paid)
-            sealed = _sealed(json.dumps(asdict(paid)).encode(), self._key)
+            nonce = secrets.token_bytes(_NONCE_BYTES)
+            sealed = nonce + self._cipher.encrypt(nonce, json.dumps(asdict(paid)).encode(), None)
             self._row.account.keep_call(self._row.position, self._name, place, sealed)
         return replies
 
@@ -84,18 +94,3 @@ def _charge(run: Run, paid: _Paid) -> None:
 @cache
 def _reader() -> TypeAdapter[_Paid]:
     return TypeAdapter(_Paid)
-
-
-def _sealed(plain: bytes, key: bytes) -> bytes:
-    nonce = secrets.token_bytes(_NONCE_BYTES)
-    return nonce + _masked(plain, key, nonce)
-
-
-def _unsealed(sealed: bytes, key: bytes) -> bytes:
-    return _masked(sealed[_NONCE_BYTES:], key, sealed[:_NONCE_BYTES])
-
-
-def _masked(data: bytes, key: bytes, nonce: bytes) -> bytes:
-    """SHAKE256 as a stream cipher, which is its own inverse."""
-    mask = hashlib.shake_256(nonce + key).digest(len(data))
-    return (int.from_bytes(data) ^ int.from_bytes(mask)).to_bytes(len(data))
