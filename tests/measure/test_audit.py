@@ -266,6 +266,24 @@ def test_a_citation_that_could_not_be_checked_has_no_score():
     assert found.signals == {"citation_precision": None, "citation_recall": None}
 
 
+@pytest.mark.parametrize("fails", [True, False])
+def test_a_citation_that_could_not_be_checked_is_not_accepted(monkeypatch, fails):
+    class Judge:
+        def describe(self):
+            return {}
+
+        async def measure(self, row, run):
+            if len(row.sources) == 1:
+                return Measurement("unchecked", reason="the cap was reached", code="failed.budget")
+            claim = Claim(start=0, end=9, text=row.answer, verdict="supported", trust=0.99)
+            return Measurement("supported", 0.99, [claim])
+
+    monkeypatch.setattr(limits, "CITED_SETS", int(fails))
+    report = troth.check("Rain [2].", ["Rain.", "Sun."], checker=Audited(Judge()))
+    assert (report.route, report.code) == ("review", "failed.budget" if fails else None)
+    assert "a citation was not checked" in (report.reason or report.warnings[0])
+
+
 def test_too_many_quotations_are_not_accepted_unaudited(monkeypatch):
     monkeypatch.setattr(limits, "QUOTATIONS", 1)
     report = check('The "pool" opens at nine on "weekdays".')

@@ -49,7 +49,10 @@ class Audited:
             found = replace(found, claims=[_as_written(one, answer) for one in found.claims])
         cited = marks_by_claim(answer, found.claims, marks)
         findings = await asyncio.to_thread(judge_quotations, row, quoted, found.claims, cited)
-        judged = await CitationJudge(self.checker, unmarked, found.claims, run).judge(cited)
+        judge = CitationJudge(self.checker, unmarked, found.claims, run)
+        judged = await judge.judge(cited)
+        if judge.failure is not None and not (found.code or "").startswith("failed."):
+            found = replace(found, reason=judge.failure[0], code=judge.failure[1])
         claims = [
             _amended(claim, answer, findings, judged.get(place))
             for place, claim in enumerate(found.claims)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from troth import limits
 from troth.errors import StepError
 from troth.measure.quoting.references import Mark, Part
-from troth.protocols import Measurer, Row, Run
+from troth.protocols import Measurement, Measurer, Row, Run
 from troth.report import Citation, CitationStatus, Claim
 from troth.text.chatter import blank_markup
 from troth.text.words import FUNCTION_KEYS, word_keys
@@ -20,6 +20,7 @@ from troth.text.words import FUNCTION_KEYS, word_keys
 _CLEAR_FALL = 0.3  # in trust, between all the sources and the cited ones
 _BORROWED = 0.3  # the share of a claim's words that it must owe to other sources
 _NUMBER_OR_NAME = re.compile(r"\d[\d.,]*|(?<=[a-z,] )[A-Z]\w+")
+_NOT_CHECKED = "a citation was not checked"
 
 Cited = frozenset[Part]
 
@@ -61,12 +62,16 @@ def scores(claims: Sequence[Claim], judged: dict[int, Judged]) -> dict[str, floa
 
 
 class CitationJudge:
-    """Asks `checker` again, with only the cited sources, where its evidence does not tell."""
+    """Asks `checker` again, with only the cited sources, where its evidence does not tell.
+
+    `failure` is the reason and code of such a check that broke.
+    """
 
     def __init__(self, checker: Measurer, row: Row, claims: Sequence[Claim], run: Run) -> None:
         self._checker, self._row, self._claims, self._run = checker, row, claims, run
         self._known: dict[tuple[int, Cited], bool | None] = {}
         self._checks = 0
+        self.failure: tuple[str, str] | None = None
         self._sources = {source.id: source for source in row.sources}
         self._keys: dict[Part, set[str]] = {}
 
@@ -153,6 +158,8 @@ class CitationJudge:
         """The other claims are blanked, so that offsets, lead-ins and lists stay."""
         self._checks += 1
         if self._checks > limits.CITED_SETS:
+            if self._checks == limits.CITED_SETS + 1:
+                self._run.hold(f"{_NOT_CHECKED}: the limit is {limits.CITED_SETS} sets of sources")
             return []
         answer = list(self._row.answer or "")
         for place, claim in enumerate(self._claims):
@@ -167,9 +174,12 @@ class CitationJudge:
         row = replace(self._row, answer="".join(answer), sources=sources)
         aside = replace(self._run, steps=[], warnings=[], held=[], on_step=None)
         try:
-            return (await self._checker.measure(row, aside)).claims
-        except StepError:
-            return []
+            found = await self._checker.measure(row, aside)
+        except StepError as error:
+            found = Measurement("unchecked", reason=str(error), code=error.code)
+        if found.code is not None and found.code.startswith("failed."):
+            self.failure = self.failure or (f"{_NOT_CHECKED}: {found.reason}", found.code)
+        return found.claims
 
 
 def _rests_on(claim: Claim, cited: Cited) -> bool:
