@@ -1,6 +1,7 @@
 """Builds a corpus from files, or brings it up to date with them."""
 
 import hashlib
+import json
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -157,6 +158,9 @@ def _update(
                 (changes.changed if name in before else changes.added).append(name)
         changes.removed = sorted(set(outdated) - set(changes.changed))
         new.documents = store.count()
+        new.contents = hashlib.sha256(
+            json.dumps(sorted(store.digests().items())).encode()
+        ).hexdigest()
         if not new.documents:
             reasons = "".join(f"\n  {name}: {why}" for name, why in changes.skipped[:20])
             raise InputError(f"Found nothing to index, so {root} is left as it was.{reasons}")

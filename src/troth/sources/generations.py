@@ -39,6 +39,7 @@ class Manifest(Record):
     format: int
     generation: int
     documents: int = 0
+    contents: str | None = None  # a hash, so that corpora of other text never have the same record
     indexes: dict[str, Built] = {}  # noqa: RUF012
 
     def folder(self, root: Path) -> Path:

@@ -43,6 +43,11 @@ def open_quote_index(root: Path) -> QuoteIndex:
     return _open(root, build.QUOTES, build.opened_quotes, write)
 
 
+def open_documents(root: Path) -> Store:
+    """The current generation's documents. The caller closes them."""
+    return Store(current(root).folder(root) / DOCUMENTS)
+
+
 def current(root: Path) -> Manifest:
     manifest = read_manifest(root)
     if manifest is None:

@@ -132,13 +132,11 @@ def sketch_corpus(
     false_positives: float = FALSE_POSITIVES,
 ) -> Path:
     """Write a corpus's sketch, by default to FORM.sketch in its folder, and return the file."""
-    from troth.sources.generations import DOCUMENTS
-    from troth.sources.opening import current
-    from troth.sources.store import Store
+    from troth.sources.opening import open_documents
 
     root = Path(folder)
     target = root / f"{form}.sketch" if path is None else Path(path)
-    with closing(Store(current(root).folder(root) / DOCUMENTS)) as store:
+    with closing(open_documents(root)) as store:
         write_sketch(
             target,
             lambda: map(store.text, store.numbers()),
