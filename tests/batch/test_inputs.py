@@ -90,6 +90,21 @@ def test_further_choices_are_samples(cli):
     assert printed(cli("score", "batch", "--json"))[0]["signals"] == {"consistency": 0.5}
 
 
+def test_an_empty_error_file_may_come_first(check):
+    files = {"errors": [], "input": [request("a")], "output": [result("a", WRONG)]}
+    paths = [write_rows(f"batch/{name}.jsonl", rows) for name, rows in files.items()]
+    for named in (paths, ["batch"]):
+        assert [report["verdict"] for report in printed(check(*named, "--json"))] == [
+            "contradicted"
+        ]
+
+
+def test_a_folders_workbooks_are_read(check):
+    write_rows("in/a.jsonl", towers(1, 9))
+    pl.DataFrame({"answer": [WRONG], "sources": [TOWER]}).write_excel("in/b.xlsx")
+    assert check("in", "--fail-under", 0.5).status == 1
+
+
 def test_an_output_alone_is_checked_against_a_source(check):
     Path("tower.txt").write_text(TOWER)
     ran = check(

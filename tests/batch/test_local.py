@@ -2,7 +2,7 @@ import os
 import signal
 import sys
 import weakref
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from itertools import count, islice
 
 import pytest
@@ -68,6 +68,21 @@ def test_a_busy_job_moves_to_workers_in_order_and_reads_only_a_little_ahead(monk
     for worker in processes - {os.getpid()}:
         with pytest.raises(ProcessLookupError):
             os.kill(int(worker), 0)
+
+
+def test_a_job_goes_on_alone_if_workers_that_nobody_asked_for_cannot_start(monkeypatch):
+    started, start = [], local._Worker
+    monkeypatch.setattr(local, "cores", lambda: 2)
+    monkeypatch.setattr(local._Watch, "is_busy", lambda self: True)
+    monkeypatch.setattr(local, "_Worker", lambda plan: started.append(start(plan)) or started[-1])
+
+    def numbers():
+        yield from range(2)
+        wait([worker.ready for worker in started], 300)
+        yield from range(2, 9)
+
+    assert [int(one.id) for one in reports(plan(name=os.getpid), numbers())] == [*range(9)]
+    assert len(started) == 2
 
 
 def test_a_worker_that_dies_ends_the_job_with_an_error():

@@ -145,8 +145,7 @@ def test_a_terminal_gets_a_progress_bar_of_the_right_length():
     assert b"12/12" in shown
 
 
-def test_json_on_a_terminal_escapes_what_would_act_on_it(check, monkeypatch, capsys):
-    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+def test_json_escapes_what_would_act_on_a_terminal_also_at_the_end_of_a_pipe(check):
     ran = check(table({**RIGHT, "note": "\x9b2J\u202e"}), "--json")
     assert (ran.out.isascii(), printed(ran)[0]["extra"]) == (True, {"note": "\x9b2J\u202e"})
 

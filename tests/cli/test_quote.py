@@ -38,6 +38,13 @@ def test_a_quote_is_scored_and_placed_and_never_accepted(cli, corpus):
     assert troth.quote(TOWER, index=corpus).route == "review"
 
 
+def test_a_default_index_gives_way_to_a_sketch(cli, corpus, monkeypatch):
+    cli("index", "-o", corpus, "--sketch")
+    monkeypatch.setenv("TROTH_INDEX", str(corpus))
+    ran = cli("quote", RIVER, "--sketch", corpus / "strided.sketch", "--json")
+    assert json.loads(ran.out)["quotes"][0]["links"] == 2
+
+
 def test_no_threshold_accepts_an_answer_for_its_quip():
     report = troth.quote(TOWER, TOWER).without_text().model_copy(update={"trust": 1.0})
     assert Policy().decide(report).route == "review"

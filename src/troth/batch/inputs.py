@@ -10,10 +10,12 @@ from troth.io.layout import Layout
 from troth.io.openai_batch import batch_kind, batch_rows
 from troth.io.records import Record
 from troth.io.rows import BrokenRow, read_rows, rows_in
-from troth.io.sheets import TABLE_SUFFIXES
-from troth.io.tables import read_records, table_suffix
+from troth.io.tables import read_records
 from troth.protocols import Row
+from troth.sources.documents import is_table
 from troth.sources.files import Skip, find_files
+
+_FORMATS = "JSON Lines, JSON, CSV, TSV, Parquet or Excel"
 
 
 @dataclass(frozen=True)
@@ -53,27 +55,32 @@ def find_tables(paths: Sequence[Path], layout: Layout, skip: Skip) -> Tables:
     """Several paths must be the files of one batch. A folder's files are read in order of name."""
     files = tuple(file for path in paths for file in _files(path, skip))
     own_way = {"answer", "messages"} & set(layout.columns)  # the user says where the answers are
-    kinds = [None if own_way else batch_kind(files[0])]
-    if kinds[0] is None:
+    first = next((path for path in files if not _is_empty(path)), files[0])
+    if own_way or batch_kind(first) is None:
         if len(paths) > 1:
             raise _several(paths[0], paths[1])
         return Tables(paths[0], files, layout)
-    kinds += map(batch_kind, files[1:])
+    kinds = list(map(batch_kind, files))
     for path, kind in zip(files, kinds, strict=True):
-        if kind is None and (not path.is_file() or path.stat().st_size):  # no errors, say
-            raise InputError(f"{files[0]} is a file of an OpenAI batch, but {path} is not.")
+        if kind is None and not _is_empty(path):
+            raise InputError(f"{first} is a file of an OpenAI batch, but {path} is not.")
     requests = tuple(path for path, kind in zip(files, kinds, strict=True) if kind == "requests")
     results = tuple(path for path, kind in zip(files, kinds, strict=True) if kind == "results")
     if not results and None in kinds:
         raise InputError(f"{files[kinds.index(None)]} is empty, so the batch has no results.")
     if not results:
-        raise InputError(f"{files[0]} holds a batch's requests. Name its output file too.")
+        raise InputError(f"{first} holds a batch's requests. Name its output file too.")
     if not requests and "sources" in layout.required and not layout.sources:
         raise InputError(
-            f"{files[0]} holds a batch's answers, but not their sources. "
+            f"{first} holds a batch's answers, but not their sources. "
             "Name its input file too, or give --source FILE."
         )
     return Tables(paths[0], files, layout, requests, results)
+
+
+def _is_empty(path: Path) -> bool:
+    """As the error file of a batch that had no errors is."""
+    return path.is_file() and not path.stat().st_size
 
 
 def _files(path: Path, skip: Skip) -> list[Path]:
@@ -86,12 +93,12 @@ def _files(path: Path, skip: Skip) -> list[Path]:
 
     tables = []
     for name, file in find_files([path], unless_marker).items():
-        if table_suffix(file) in TABLE_SUFFIXES and not file.name.startswith("_"):
+        if is_table(file) and not file.name.startswith("_"):
             tables.append(file)
         else:
-            unless_marker(name, "it is not JSON Lines, JSON, CSV, TSV or Parquet")
+            unless_marker(name, f"it is not {_FORMATS}")
     if not tables:
-        raise InputError(f"{path} holds no JSON Lines, JSON, CSV, TSV or Parquet files.")
+        raise InputError(f"{path} holds no {_FORMATS} files.")
     return tables
 
 

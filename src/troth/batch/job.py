@@ -33,7 +33,10 @@ def open_job(
     job = Job(output)
     with ExitStack() as stack:
         with atomic.writing(output):
+            private = output.exists() and not output.stat().st_mode & 0o044
             job.folder.path.mkdir(parents=True, exist_ok=True)
+            if private:  # the folder holds the same reports
+                job.folder.path.chmod(0o700)
             try:
                 stack.enter_context(FileLock(job.folder.lock, timeout=0))
             except Timeout:

@@ -28,7 +28,10 @@ _THREADED = ("onnxruntime", "torch")  # these use every core on one copy of thei
 def run_here(
     plan: Plan, pipeline: Pipeline, work: Iterable[Work], workers: int | None = None
 ) -> Generator[bytes, None, None]:
-    """Each row's report as a line, in order. With `workers` None, they start if they would help."""
+    """Each row's report as a line, in order.
+
+    With `workers` None, they start if they would help, and the job goes on alone if they cannot.
+    """
     count = plan.most_workers(workers or cores())
     rest = iter(work)
     with ExitStack() as stack:
@@ -39,18 +42,23 @@ def run_here(
                 pool.append(_Worker(plan.share(count, place)))
                 stack.callback(pool[-1].stop)
 
+        def are_ready() -> bool:
+            return sum(one.ready.done() and not one.ready.exception() for one in pool) == count
+
         def until_workers_are_ready() -> Iterator[Work]:
-            watch = _Watch()
+            watch, may_start = _Watch(), count > 1
             for one in rest:
                 yield one
-                if not pool and count > 1 and watch.is_busy():
-                    start()
-                if pool and all(worker.ready.done() for worker in pool):
+                if may_start and watch.is_busy():
+                    may_start = False
+                    with suppress(SetupError):
+                        start()
+                if are_ready():
                     return
 
         if workers is None or count == 1:
             yield from Runner(plan, pipeline).lines(until_workers_are_ready())
-            if not pool or not all(worker.ready.done() for worker in pool):
+            if not are_ready():
                 return
         else:
             start()

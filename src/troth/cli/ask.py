@@ -13,6 +13,7 @@ from troth.cli import decoding_options, memory_options, model_options, options, 
 from troth.cli.batch_options import BatchFlags
 from troth.cli.groups import Group
 from troth.cli.jobs import open_tables, run_job
+from troth.cli.options import flag
 from troth.cli.running import Delivery, run_one
 from troth.errors import InputError
 
@@ -25,10 +26,6 @@ if TYPE_CHECKING:
 _LOOK_AHEAD = 100  # rows that may be unusable before the whole file is taken to be
 
 
-def _flag(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
-
-
 def command(
     words: Annotated[
         list[str] | None, typer.Argument(metavar="QUESTION", help="What to ask, in quotes.")
@@ -36,67 +33,67 @@ def command(
     *,
     file: Annotated[
         Path | None,
-        _flag("FILE", "Rows with a question, and optionally sources or an answer; - reads stdin."),
+        flag("FILE", "Rows with a question, and optionally sources or an answer; - reads stdin."),
     ] = None,
-    answer: Annotated[str | None, _flag("TEXT", "Revise this answer, in place of a draft.")] = None,
+    answer: Annotated[str | None, flag("TEXT", "Revise this answer, in place of a draft.")] = None,
     source: options.SourceFiles = None,
     index: source_options.Index = None,
     rerank: source_options.Rerank = False,
     web: source_options.Web = False,
     searxng: source_options.Searxng = None,
-    passages: Annotated[int, _flag("N", "Passages that a search gives the model. Default: 5.")] = 5,
+    passages: Annotated[int, flag("N", "Passages that a search gives the model. Default: 5.")] = 5,
     model: model_options.ModelName = None,
     base_url: model_options.BaseUrl = None,
-    system: Annotated[str | None, _flag("TEXT", "Your own instructions to the model.")] = None,
+    system: Annotated[str | None, flag("TEXT", "Your own instructions to the model.")] = None,
     draft: Annotated[
         str | None,
-        _flag(
+        flag(
             "METHOD",
             "How to write the first answer: plain, quote or memory; "
             "for hf: models also kcts, kwd, fudge, nado or cad.",
         ),
     ] = None,
-    candidates: Annotated[int | None, _flag("N", "For quote: answers to choose among.")] = None,
+    candidates: Annotated[int | None, flag("N", "For quote: answers to choose among.")] = None,
     decoding: Annotated[dict[str, Any], Group(decoding_options.flags)],
     remembering: Annotated[dict[str, Any], Group(memory_options.flags)],
     revise: Annotated[
         list[str] | None,
-        _flag(
+        flag(
             "METHODS",
             "cove (Chain-of-Verification), repair, cove,repair or none. "
             "Default: repair where there is evidence, and cove where there is none.",
         ),
     ] = None,
     cove: Annotated[
-        str | None, _flag("VARIANT", "joint, two-step, factored, or factor-revise (the default).")
+        str | None, flag("VARIANT", "joint, two-step, factored, or factor-revise (the default).")
     ] = None,
     plan: Annotated[
-        str | None, _flag("HOW", "For cove: open questions (the default), or template, for lists.")
+        str | None, flag("HOW", "For cove: open questions (the default), or template, for lists.")
     ] = None,
     verify_with: Annotated[
         str | None,
-        _flag("WHAT", "For cove: model, sources or agent. Default: sources, if there are any."),
+        flag("WHAT", "For cove: model, sources or agent. Default: sources, if there are any."),
     ] = None,
-    max_questions: Annotated[int | None, _flag("N", "For cove. Default: 10.")] = None,
+    max_questions: Annotated[int | None, flag("N", "For cove. Default: 10.")] = None,
     max_searches: Annotated[
-        int | None, _flag("N", "The agent's tries for each question. Default: 3.")
+        int | None, flag("N", "The agent's tries for each question. Default: 3.")
     ] = None,
     search_seconds: Annotated[
-        float | None, _flag("SECONDS", "The agent's time for each question. Default: 120.")
+        float | None, flag("SECONDS", "The agent's time for each question. Default: 120.")
     ] = None,
     protect: Annotated[
         list[str] | None,
-        _flag("REGEX", "Text that is never edited, and goes to review instead. Repeat for more."),
+        flag("REGEX", "Text that is never edited, and goes to review instead. Repeat for more."),
     ] = None,
     prompt: Annotated[
-        list[str] | None, _flag("NAME=FILE", "Replace one of the prompts. Repeat for more.")
+        list[str] | None, flag("NAME=FILE", "Replace one of the prompts. Repeat for more.")
     ] = None,
-    checker: Annotated[str, _flag("NAME", "As in `troth check`. Default: full.")] = "full",
+    checker: Annotated[str, flag("NAME", "As in `troth check`. Default: full.")] = "full",
     signal: Annotated[
         list[str] | None,
-        _flag("NAME...", "Confidence signals to measure too, as in `troth score`."),
+        flag("NAME...", "Confidence signals to measure too, as in `troth score`."),
     ] = None,
-    samples: Annotated[int | None, _flag("N", "Samples to draw for --signal. Default: 5.")] = None,
+    samples: Annotated[int | None, flag("N", "Samples to draw for --signal. Default: 5.")] = None,
     profile: options.ProfileFile = None,
     output: options.Output = None,
     as_json: options.AsJson = False,
@@ -104,7 +101,7 @@ def command(
     source_roles: options.SourceRoles = None,
     fail_under: options.FailUnder = None,
     no_text: options.NoText = False,
-    max_tokens: Annotated[int | None, _flag("N", "A cap on the length of each reply.")] = None,
+    max_tokens: Annotated[int | None, flag("N", "A cap on the length of each reply.")] = None,
     max_calls: model_options.MaxCalls = None,
     cache: model_options.Cache = None,
     concurrency: model_options.Concurrency = None,
@@ -132,7 +129,7 @@ def command(
     question, source = _question_and_sources(words, source or [])
     if file is not None and (question is not None or answer is not None):
         raise InputError("--file has its questions and answers in columns; give no others with it.")
-    if file is None and (column or source_roles):
+    if file is None and batch.typed & {"--column", "--source-roles"}:
         raise InputError("--column and --source-roles go with --file.")
     if verify_with in ("sources", "agent") and not (source or index or web or file):
         raise InputError(f"--verify-with {verify_with} needs --source, --index or --web.")

@@ -1,6 +1,7 @@
 """The flags of every command that runs over a file: `batch: BatchFlags`, keyword-only."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -30,13 +31,18 @@ _ADDRESS = re.compile(r"auto|local|\w+://.+|[\w.\-\[\]:]+:\d+")
 
 @dataclass(frozen=True)
 class Batch:
-    """How to run a job. `given` is every flag of the command that is not at its default."""
+    """How to run a job. `given` is every flag of the command that is not at its own default.
+
+    `typed` are those of them on the command line. The rest come from troth.toml or a variable, and
+    are passed over where they have no use.
+    """
 
     resume: bool = False
     retry: bool = False
     workers: int | None = None
     ray: str | None = None
     given: dict[str, Any] = field(default_factory=dict)
+    typed: frozenset[str] = frozenset()
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -44,9 +50,15 @@ class Batch:
 
     def require_unused(self) -> None:
         """For a command that was given one row, and no file."""
-        for flag in ("--resume", "--retry-unchecked", "--workers", "--ray"):
-            if flag in self.given:
-                raise InputError(f"{flag} goes with a file of rows.")
+        self.refuse(
+            ("--resume", "--retry-unchecked", "--workers", "--ray"), "goes with a file of rows"
+        )
+
+    def refuse(self, flags: Iterable[str], why: str) -> None:
+        """Raises `InputError` if one of `flags` was typed."""
+        for flag in flags:
+            if flag in self.typed:
+                raise InputError(f"{flag} {why}.")
 
 
 def flags(
@@ -75,13 +87,14 @@ def flags(
         ),
     ] = None,
 ) -> Batch:
-    given = {
-        max(flag.opts, key=len): value
-        for flag in context.command.params
-        if flag.param_type_name == "option"
-        and (value := context.params.get(flag.name or "")) not in (None, flag.default, (), [])
-    }
-    return Batch(resume, retry_unchecked, workers, ray, given)
+    given, typed = {}, set()
+    for flag in context.command.params:
+        name, value = max(flag.opts, key=len), context.params.get(flag.name or "")
+        if flag.param_type_name == "option" and value not in (None, flag.default, (), []):
+            given[name] = value
+            if getattr(context.get_parameter_source(flag.name or ""), "name", "") == "COMMANDLINE":
+                typed.add(name)
+    return Batch(resume, retry_unchecked, workers, ray, given, frozenset(typed))
 
 
 BatchFlags = Annotated[Batch, Group(flags)]

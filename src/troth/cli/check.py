@@ -77,7 +77,7 @@ def command(
     files, documents = files or [], source or []
     if answer is None:
         files = _tables(files, question)
-    elif column or source_roles or (files and not documents):
+    elif batch.typed & {"--column", "--source-roles"} or (files and not documents):
         raise InputError("--answer checks one answer against --source FILE; it takes no table.")
     else:
         batch.require_unused()

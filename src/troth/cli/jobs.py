@@ -72,7 +72,7 @@ def run_job(
     from troth.batch.interrupts import interruptible
     from troth.batch.job import open_job
 
-    _require_usable(delivery, batch)
+    batch = _usable(delivery, batch)
     pipeline = build()
     first = rows()  # a file that cannot be used is refused here, before anything is touched
     if batch.ray is None:
@@ -107,15 +107,17 @@ def run_job(
     raise typer.Exit(status)
 
 
-def _require_usable(delivery: Delivery, batch: Batch) -> None:
+def _usable(delivery: Delivery, batch: Batch) -> Batch:
+    """Without the flags that this run cannot honour. It is an error to have typed one."""
     from troth.batch.fingerprint import is_stream
 
-    again = "--retry-unchecked" if batch.retry else "--resume" if batch.resume else None
-    if again and delivery.output is None:
-        raise InputError(f"{again} needs -o FILE, the output of the job.")
-    flag = again or (batch.ray is not None and "--ray")
-    if flag and any(is_stream(path) for path in delivery.inputs if path is not None):
-        raise InputError(f"{flag} reads its input again, so it needs a file and not a pipe.")
+    again = ("--retry-unchecked", "--resume")
+    if delivery.output is None:
+        batch.refuse(again, "needs -o FILE, the output of the job")
+    if any(is_stream(path) for path in delivery.inputs if path is not None):
+        batch.refuse((*again, "--ray"), "reads its input again, so it needs a file and not a pipe")
+        return replace(batch, resume=False, retry=False, ray=None)
+    return batch
 
 
 def _plan(

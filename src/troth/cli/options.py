@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,6 +12,11 @@ from troth.errors import InputError
 if TYPE_CHECKING:
     from troth.io.layout import Layout
     from troth.report import Source
+
+
+def flag(metavar: str, text: str, *names: str) -> Any:
+    """An option whose help states its default in words."""
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
 
 
 def share(value: float | None) -> float | None:

@@ -64,12 +64,13 @@ def command(
 
     if (text is None) == (file is None):
         raise InputError("Give either a TEXT to trace, or --file FILE. See --help.")
-    if sketch is not None and (index or source):
-        raise InputError("--sketch is searched alone; leave out --index and --source.")
+    if sketch is not None:
+        if batch.typed & {"--index", "--source"}:
+            raise InputError("--sketch is searched alone; leave out --index and --source.")
+        index = source = None
     if text is not None:
         batch.require_unused()
-        if column:
-            raise InputError("--column goes with --file.")
+        batch.refuse(["--column"], "goes with --file")
         if not (index or source or sketch):
             raise InputError("Say where to look: --index DIR, --source FILE or --sketch FILE.")
         if os.path.isfile(text):  # noqa: PTH113 (Path.is_file raises on a long text)
@@ -84,6 +85,4 @@ def command(
 
     if file is None:
         run_one(build(), Row(as_text(text), layout.sources), delivery)
-    if index is not None:
-        build()  # an older corpus gains its quote index before the job takes note of its inputs
     run_tables(build, [file], layout, delivery, batch)

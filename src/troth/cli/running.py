@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from troth.report import Report, Step
 
 _READER_LEFT = 141  # what a shell reports for any program piped into `head`
-# JSON allows these unescaped, but they act on a terminal.
+# JSON allows these unescaped, but they act on a terminal, which may be at the end of a pipe.
 _ACTIVE = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -191,8 +191,7 @@ def _drift_watch(decider: "Decider | None") -> "DriftWatch | None":
 
 def print_line(line: bytes) -> None:
     """JSON Lines are UTF-8 whatever the locale, and a reader gets each line as it is ready."""
-    if sys.stdout.isatty():
-        line = _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", line.decode()).encode()
+    line = _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", line.decode()).encode()
     try:
         sys.stdout.flush()
         sys.stdout.buffer.write(line)

@@ -3,19 +3,16 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from troth.cli import model_options, options
 from troth.cli.batch_options import BatchFlags
 from troth.cli.jobs import run_tables
+from troth.cli.options import flag
 from troth.cli.running import Delivery, run_one
 from troth.errors import InputError
-
-
-def _flag(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
 
 
 def command(
@@ -28,11 +25,11 @@ def command(
             "OpenAI batch. Leave it out, or give -, to read standard input.",
         ),
     ] = None,
-    answer: Annotated[str | None, _flag("TEXT", "Score this one answer, not a file.")] = None,
-    question: Annotated[str | None, _flag("TEXT", "With --answer: what was asked.")] = None,
+    answer: Annotated[str | None, flag("TEXT", "Score this one answer, not a file.")] = None,
+    question: Annotated[str | None, flag("TEXT", "With --answer: what was asked.")] = None,
     signal: Annotated[
         list[str] | None,
-        _flag(
+        flag(
             "NAME...",
             "verbal, consistency, hybrid, semantic, selfcheck, logprob or p_true. "
             "Default: consistency and verbal, with selfcheck for prose.",
@@ -43,19 +40,19 @@ def command(
     model: model_options.ModelName = None,
     base_url: model_options.BaseUrl = None,
     samples: Annotated[
-        int | None, _flag("N", "Samples to draw for a row that has none. Default: 5.")
+        int | None, flag("N", "Samples to draw for a row that has none. Default: 5.")
     ] = None,
-    temperature: Annotated[float, _flag("T", "For drawing samples. Default: 0.7.")] = 0.7,
-    max_tokens: Annotated[int | None, _flag("N", "A cap on the length of each reply.")] = None,
+    temperature: Annotated[float, flag("T", "For drawing samples. Default: 0.7.")] = 0.7,
+    max_tokens: Annotated[int | None, flag("N", "A cap on the length of each reply.")] = None,
     schema: Annotated[
-        Path | None, _flag("FILE", "The JSON schema of the answers, for rows that have none.")
+        Path | None, flag("FILE", "The JSON schema of the answers, for rows that have none.")
     ] = None,
     source: options.SourceFiles = None,
     checker: Annotated[
-        str, _flag("NAME", "For rows with sources: as in `troth check`, or none. Default: full.")
+        str, flag("NAME", "For rows with sources: as in `troth check`, or none. Default: full.")
     ] = "full",
     source_roles: Annotated[
-        str, _flag("ROLES", "The turns of a chat log that count as sources. Default: tool.")
+        str, flag("ROLES", "The turns of a chat log that count as sources. Default: tool.")
     ] = "tool",
     column: options.Columns = None,
     fail_under: options.FailUnder = None,
