@@ -18,6 +18,7 @@ from troth.decide.metrics import ece
 from troth.io.reports import write_reports
 from troth.io.sources import as_sources
 from troth.measure.grounding.checker import LocalChecker
+from troth.models.encoders import ENCODERS
 from troth.models.entailment import load_entailment
 from troth.pipeline import Pipeline
 from troth.protocols import Row
@@ -26,6 +27,7 @@ from troth.training.readings import cached_readings
 
 TASKS = ("qa", "data2txt", "summary")
 OTHERS = ("faithbench", "mtrag", "summedits", "summeval", "wice", "begin", "dolly_rag")
+CASES = ("everyday", "settings")
 
 
 class KeptEncoder:
@@ -147,21 +149,23 @@ def main():
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--checker", default="full")
     parser.add_argument("--split", choices=("dev", "train"), default="dev")
-    parser.add_argument("--sets", nargs="*", default=["ragtruth", *OTHERS, "everyday"])
+    parser.add_argument("--sets", nargs="*", default=["ragtruth", *OTHERS, *CASES])
     parser.add_argument("--fp32", action="store_true", help="do not quantise the encoder")
     parser.add_argument("--readings", type=Path, help="keep the encoder's work in this folder")
     parser.add_argument("--reports", type=Path, help="write each set's reports into this folder")
     args = parser.parse_args()
 
-    encoder = None if args.checker == "fast" else load_entailment(int8=not args.fp32)
+    checker = LocalChecker(args.checker)
+    if (encoder := checker.encoder) and args.fp32:
+        encoder = load_entailment(ENCODERS[encoder.revision], int8=False)
     if encoder and args.readings:
         encoder = KeptEncoder(encoder, args.readings)
-    checker = LocalChecker(args.checker, encoder)
+    checker = LocalChecker(checker.network, encoder)
     checkers = [checker]
     if args.split == "train":
         checkers = [LocalChecker(checker.network.member(fold), encoder) for fold in range(FOLDS)]
     results = {}
-    for name in (name for name in args.sets if name != "everyday"):
+    for name in (name for name in args.sets if name not in CASES):
         rows = read_set(args.data, name, args.split)
         results[name] = rows, asyncio.run(check_all(rows, checkers))
         if args.reports:
@@ -177,6 +181,8 @@ def main():
     if "everyday" in args.sets:
         count_cases(args.data.parent / "cases" / "everyday.jsonl", checker)
         count_cases(Path(__file__).with_name("harder_cases.jsonl"), checker)
+    if "settings" in args.sets:
+        count_cases(Path(__file__).with_name("setting_cases.jsonl"), checker)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Writes the labelled rows that the shipped checkers are trained on.
 
-    python recipes/checker_rows.py --data DIR -o rows.jsonl
+    python recipes/checker_rows.py --data DIR -o rows.jsonl [--fewer]
 
 Only `train` splits are read, and only sets whose terms do not rule out shipping weights.
 """
@@ -9,6 +9,7 @@ import argparse
 import gzip
 import json
 import random
+from itertools import islice
 from pathlib import Path
 
 from edits import change_word, edited_rows
@@ -29,6 +30,8 @@ SYNTHETIC_WEIGHT = 0.5
 # Each set is weighted down to this share of wrong answers. Otherwise the model gains by telling
 # the sets apart by their style, and learns that some styles are mostly wrong.
 WRONG_SHARE = 0.4
+# With --fewer, only the first rows of the large, easy sets, since the encoder is slow to read them.
+FEWER = {"begin": 1600, "fm2": 1200, "edits": 1200, "words": 600, "short": 700, "records": 2000}
 
 
 def read(data, name):
@@ -52,13 +55,13 @@ def weighted(name, rows, weight):
         yield {"id": row.get("id", f"{name}-{number}"), **kept, "weight": round(weight * share, 4)}
 
 
-def training_rows(data):
+def training_sets(data):
     for name, weight in GROUNDED.items():
         # SAMSum's licence forbids commercial use.
         rows = [row for row in read(data, name) if row["meta"].get("domain") != "samsum"]
-        yield from weighted(name, rows, weight)
+        yield name, weighted(name, rows, weight)
     for name, weight in PAIRS.items():
-        yield from weighted(name, list(map(from_pair, read(data, name))), weight)
+        yield name, weighted(name, list(map(from_pair, read(data, name))), weight)
     paraphrases = [from_pair(pair) for pair in read(data, "fm2") if pair["label"] == "supported"]
     synthetic = {
         "edits": edited_rows(read(data, "wikipedia"), paraphrases, 2400, random.Random(1)),
@@ -69,13 +72,16 @@ def training_rows(data):
         "records": record_rows(3000, random.Random(3)),
     }
     for name, rows in synthetic.items():
-        yield from weighted(name, rows, SYNTHETIC_WEIGHT)
+        yield name, weighted(name, rows, SYNTHETIC_WEIGHT)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("-o", "--output", type=Path, required=True)
+    parser.add_argument("--fewer", action="store_true", help="as for the full checker")
     args = parser.parse_args()
     with args.output.open("w", encoding="utf-8") as output:
-        output.writelines(json.dumps(row) + "\n" for row in training_rows(args.data))
+        for name, rows in training_sets(args.data):
+            kept = islice(rows, FEWER.get(name) if args.fewer else None)
+            output.writelines(json.dumps(row) + "\n" for row in kept)

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+import troth
 from troth.errors import LimitError, SetupError
 from troth.models import entailment
+from troth.models.encoders import BASE, FILES, SMALL
 from troth.models.hub import fetch
 
 PAIRS = [
@@ -28,15 +30,17 @@ def test_a_result_does_not_depend_on_its_batch():
 
 
 @pytest.mark.slow
-def test_the_int8_graph_agrees_with_transformers():
+@pytest.mark.parametrize("encoder", [SMALL, BASE], ids=["small", "base"])
+def test_the_int8_graph_agrees_with_transformers(encoder):
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-    folder = fetch(entailment.REPO, entailment.FILES, entailment.REVISION).folder
-    model = AutoModelForSequenceClassification.from_pretrained(folder)
+    folder = fetch(encoder.repo, FILES, encoder.revision).folder
+    model = AutoModelForSequenceClassification.from_pretrained(folder).float()
+    order = [model.config.label2id[name] for name in ("contradiction", "entailment", "neutral")]
     tokenizer = AutoTokenizer.from_pretrained(folder)
-    for pair, reading in zip(PAIRS, entailment.load_entailment().read(PAIRS), strict=True):
+    for pair, reading in zip(PAIRS, entailment.load_entailment(encoder).read(PAIRS), strict=True):
         expected = model(**tokenizer(*pair, return_tensors="pt")).logits[0].detach().numpy()
-        assert np.abs(reading.logits - expected).max() < 0.6
+        assert np.abs(reading.logits - expected[order]).max() < 0.6
 
 
 @pytest.mark.slow
@@ -47,13 +51,25 @@ def test_a_pair_past_the_window_is_refused_and_not_cut():
 
 @pytest.mark.slow
 def test_a_local_folder_stands_in_for_the_hub(monkeypatch, tmp_path):
-    folder = fetch(entailment.REPO, entailment.FILES, entailment.REVISION).folder
+    folder = fetch(SMALL.repo, FILES, SMALL.revision).folder
     monkeypatch.setenv("TROTH_ENCODER", str(folder))
     monkeypatch.setenv("TROTH_CACHE", str(tmp_path))
     encoder = entailment.load_entailment()
-    assert encoder.revision == entailment.REVISION
+    assert encoder.revision == SMALL.revision
     assert encoder.predict(PAIRS[:1]).argmax() == 0
     assert [path.name for path in tmp_path.iterdir()] == [encoder.build]
+
+    # A machine with only this model goes on checking, and its reports say with what.
+    for variable in (str(folder), ""):
+        monkeypatch.setenv("TROTH_ENCODER", variable)
+        monkeypatch.setattr("troth.models.encoders.fetch", offline)
+        report = troth.check("The tower opened in 1898.", "It opened in 1889.")
+        assert report.provenance["measure"][0]["encoder"] == SMALL.revision
+        assert "Checked by small" in report.warnings[0]
+
+
+def offline(*args):
+    raise SetupError("no route to the hub")
 
 
 def test_a_failed_download_names_both_ways_out(monkeypatch, tmp_path, cli):

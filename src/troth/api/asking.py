@@ -7,6 +7,7 @@ from typing import Any
 
 from troth.api import drafting
 from troth.api.drafting import Drafting
+from troth.api.fitted import as_fitted
 from troth.decide.profile import load_decider
 from troth.errors import InputError
 from troth.measure.checkers import CheckerSpec, load_checker
@@ -89,13 +90,14 @@ class Asking(Drafting):
         return replace(pipeline, decide=ReviewProtected(decider))
 
     def _checker(self, model: Model | None, library: Library) -> Measurer:
+        checker = as_fitted(self.checker, model, self.profile)
         if library.retriever is not None:
-            return RetrievingChecker(load_checker(self.checker, model), library.retriever)
+            return RetrievingChecker(load_checker(checker, model), library.retriever)
         if self.signals:
             from troth.measure.confidence.sourced import WhereSourced
 
-            return WhereSourced(self.checker, model)
-        return load_checker(self.checker, model)
+            return WhereSourced(checker, model)
+        return load_checker(checker, model)
 
     def _revisers(
         self, model: Model | None, library: Library, checker: Measurer, protection: Protection

@@ -4,6 +4,7 @@ import asyncio
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from troth.api.fitted import as_fitted
 from troth.blocking import wait_for
 from troth.decide.policy import Policy
 from troth.errors import InputError
@@ -87,7 +88,7 @@ def checking(
         raise InputError(
             "Only the llm and cascade checkers use a model; choose one as the checker."
         )
-    measurer = load_checker(checker, model)
+    measurer = load_checker(as_fitted(checker, model, profile), model)
     if index is not None:
         from troth.measure.retrieving import RetrievingChecker
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from troth.api.fitted import as_fitted
 from troth.blocking import wait_for
 from troth.decide.profile import load_decider
 from troth.draft.extract import PART_CHARS, PROMPT, Extractor
@@ -95,7 +96,7 @@ def extracting(
     validator = schema if isinstance(schema, type) and issubclass(schema, BaseModel) else None
     schema, writer = as_schema(schema), load_model(model)
     extractor = Extractor(writer, schema, samples, part_chars, system, prompt, validator)
-    measurer = load_checker(checker, writer)
+    measurer = load_checker(as_fitted(checker, writer, profile), writer)
     pipeline = Pipeline(
         [
             AbsenceChecker(measurer, reader_for(measurer, writer)),

@@ -7,6 +7,7 @@ from functools import partial
 from os import PathLike
 from typing import Any
 
+from troth.api.fitted import as_fitted
 from troth.blocking import wait_for
 from troth.errors import InputError, SearchError
 from troth.io.chat import as_messages, reply_text, turn_sources
@@ -149,7 +150,7 @@ def scoring(
     measurers: list[Measurer] = [confidence]
     if checker is not None and checker != "none":
         beside = confidence if signals else WhereAvailable(confidence)
-        measurers = [WhereSourced(checker, loaded), beside]
+        measurers = [WhereSourced(as_fitted(checker, loaded, profile), loaded), beside]
     if profile is None:
         return Pipeline(measurers)
     from troth.decide.profile import load_decider

@@ -10,16 +10,17 @@ def command(
         bool, typer.Option("--rerank", help="Also fetch the model that reranks searches.")
     ] = False,
 ) -> None:
-    """Fetch the checker's model now, so that later runs need no network.
+    """Fetch the entailment models now, so that later runs need no network.
 
     \b
     Example:
       TROTH_CACHE=./troth-cache troth download
     """
-    from troth.models.entailment import REPO, load_entailment
+    from troth.models.encoders import BASE, SMALL, converted, own_copy
     from troth.models.hub import cache_dir
 
-    print(f"{REPO} at revision {load_entailment().revision} is ready in {cache_dir()}")
+    for encoder in [SMALL] if own_copy(SMALL) and not own_copy(BASE) else [BASE, SMALL]:
+        print(f"{encoder.repo} at revision {converted(encoder)[1]} is ready in {cache_dir()}")
     if rerank:
         from troth.models.embedding import load_embedder
 

@@ -11,7 +11,7 @@ CheckerSpec = str | os.PathLike[str] | Measurer
 
 
 def load_checker(spec: CheckerSpec = "full", model: ModelSpec | None = None) -> Measurer:
-    """`full`, `fast`, `llm`, `cascade`, a folder of trained weights, or a `Measurer`.
+    """`full`, `small`, `fast`, `llm`, `cascade`, a folder of trained weights, or a `Measurer`.
 
     Only `llm` and `cascade` use `model`. All but a `Measurer` also audit quotations and citations.
     """
@@ -31,10 +31,10 @@ def _named(spec: str | os.PathLike[str], model: ModelSpec | None) -> Measurer:
         from troth.measure.judge import CascadeChecker, LLMChecker
 
         return (LLMChecker if spec == "llm" else CascadeChecker)(load_model(model))
-    if spec not in ("full", "fast") and not Path(spec).is_dir():
+    if spec not in ("full", "small", "fast") and not Path(spec).is_dir():
         raise InputError(
             f"There is no checker {os.fspath(spec)!r}. "
-            "Choose full, fast, llm, cascade, or a folder written by `troth train checker`."
+            "Choose full, small, fast, llm, cascade, or a folder written by `troth train checker`."
         )
     from troth.measure.grounding.checker import LocalChecker
 

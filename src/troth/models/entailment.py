@@ -1,10 +1,6 @@
 """The local entailment model: does one text follow from another? Needs no PyTorch."""
 
-import hashlib
-import json
 import os
-import shutil
-import tempfile
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,38 +13,10 @@ from numpy.typing import NDArray
 
 from troth.errors import SetupError
 from troth.limits import require_within
-from troth.models.hub import Snapshot, cache_dir, fetch
+from troth.models.encoders import SMALL, Encoder, converted
 from troth.models.runtime import open_graph
 
-
-@dataclass(frozen=True)
-class Encoder:
-    """A published model, pinned."""
-
-    repo: str
-    revision: str
-    sha256: str  # of its weights, by which a local copy is known
-    layers: tuple[int, ...]  # whose states the checker reads
-
-
-SMALL = Encoder(
-    "cross-encoder/nli-deberta-v3-small",
-    "fa2804872c3b4bd748f38c0185cc85775361e735",
-    "ebc79588dd73ccfb6a3f6078519cfbf512c5305384c5ea1845bc71cd32216e86",
-    (4, 5),
-)
-BASE = Encoder(
-    "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli",
-    "6f5cf0a2b59cabb106aca4c287eed12e357e90eb",
-    "06d6fd89edd4f97816831626daafbdb0b029cf63bae8edc0bccab1d64e2e7707",
-    (7, 9, 11),
-)
-ENCODERS = {encoder.revision: encoder for encoder in (SMALL, BASE)}
-REPO, REVISION = SMALL.repo, SMALL.revision
-FILES = ("config.json", "tokenizer.json", "model.safetensors")
 WINDOW = 512  # tokens; what the model was trained on
-_BUILD = 2  # raise this when the graph changes, so that cached builds are replaced
-_EMBEDDINGS = "deberta.embeddings.word_embeddings.weight"
 _loading = threading.Lock()
 
 
@@ -108,85 +76,12 @@ class Entailment:
 
 
 def load_entailment(encoder: Encoder = SMALL, *, int8: bool = True) -> Entailment:
-    """The shared model. The first call on a machine downloads it (570 MB) and converts it.
-
-    `TROTH_ENCODER` names a folder that holds the model's files, for machines with no network.
-    """
+    """The shared model. The first call on a machine downloads and converts it."""
     with _loading:
-        return _load(encoder, os.environ.get("TROTH_ENCODER"), cache_dir(), int8)
+        return _opened(*converted(encoder, int8))
 
 
-@cache
-def _load(encoder: Encoder, own_folder: str | None, cache_folder: Path, int8: bool) -> Entailment:
-    snapshot = _local(Path(own_folder)) if own_folder else None
-    revision = snapshot.revision if snapshot else encoder.revision
-    built = cache_folder / f"entailment-{revision[:18]}-{'int8' if int8 else 'fp32'}-{_BUILD}"
-    if not built.exists():
-        layers = ENCODERS.get(revision, SMALL).layers
-        _build((snapshot or _download(encoder)).folder, built, layers, int8)
-    return Entailment(built, revision)
-
-
-def _download(encoder: Encoder) -> Snapshot:
-    try:
-        return fetch(encoder.repo, FILES, encoder.revision)
-    except SetupError as error:
-        raise SetupError(
-            f"{error}\nUse --checker fast, which downloads nothing, or set TROTH_ENCODER to a "
-            f"local folder that holds this model's {', '.join(FILES)}."
-        ) from error
-
-
-def _local(folder: Path) -> Snapshot:
-    if missing := [name for name in FILES if not (folder / name).is_file()]:
-        raise SetupError(
-            f"TROTH_ENCODER is {folder}, which lacks {', '.join(missing)} of {REPO}. "
-            "Copy them there, or use --checker fast, which needs no model."
-        )
-    with (folder / "model.safetensors").open("rb") as weights:
-        digest = hashlib.file_digest(weights, "sha256").hexdigest()
-    known = {encoder.sha256: encoder.revision for encoder in ENCODERS.values()}
-    return Snapshot(folder, known.get(digest, f"sha256-{digest}"))
-
-
-def _build(source: Path, target: Path, layers: Sequence[int], int8: bool) -> None:
-    """Convert beside `target` and rename, so that a killed or a rival build does no harm."""
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-            folder = Path(scratch, "build")
-            folder.mkdir()
-            _convert(source, folder, layers, int8)
-            folder.rename(target)
-    except OSError as error:
-        if not target.exists():
-            raise SetupError(
-                f"Could not write the converted model to {target.parent}: {error}. "
-                "Set TROTH_CACHE to a writable folder, or use --checker fast."
-            ) from error
-
-
-def _convert(source: Path, folder: Path, layers: Sequence[int], int8: bool) -> None:
-    from safetensors import safe_open
-
-    from troth.models.deberta import build_graph
-
-    def opened() -> safe_open:  # anew for each read: an open file keeps its pages in memory
-        return safe_open(source / "model.safetensors", "np")
-
-    config = json.loads((source / "config.json").read_bytes())
-    graph = build_graph(
-        lambda name: opened().get_tensor(name).astype(np.float32), config, layers, int8=int8
-    )
-    (folder / "encoder.onnx").write_bytes(graph.SerializeToString())
-    del graph
-    rows, width = opened().get_slice(_EMBEDDINGS).get_shape()
-    table = np.empty((rows, width), np.float16)
-    for start in range(0, rows, 8192):
-        end = min(start + 8192, rows)
-        table[start:end] = opened().get_slice(_EMBEDDINGS)[start:end]
-    np.save(folder / "embeddings.npy", table)
-    shutil.copyfile(source / "tokenizer.json", folder / "tokenizer.json")
+_opened = cache(Entailment)
 
 
 @cache

@@ -12,8 +12,10 @@ from scipy.optimize import minimize
 from sklearn.metrics import precision_recall_curve, roc_auc_score
 
 from troth.errors import InputError, import_extra
-from troth.measure.grounding.network import Network, answer_odds, shipped
+from troth.measure.grounding.network import Network, answer_odds
+from troth.measure.grounding.shipped import at_hand, shipped
 from troth.measure.grounding.verdicts import CERTAIN_ODDS
+from troth.models.encoders import ENCODERS
 from troth.models.entailment import Reading, load_entailment
 from troth.training.examples import Example, Labelled, make_example
 from troth.training.readings import cached_readings
@@ -21,6 +23,7 @@ from troth.training.readings import cached_readings
 FEWEST_OF_EACH = 10  # right and wrong answers
 _EPOCHS = 4
 _ADAPTING_PACE = 0.3
+_NEAR_BEST = 0.005
 
 Odds = Sequence[tuple[NDArray[np.float32], NDArray[np.float32]]]
 Progress = Callable[[int, str], AbstractContextManager[Callable[[], None]]]  # as views.progress
@@ -49,7 +52,8 @@ def train_checker(
     from troth.training import fitting
 
     _require_both_kinds(rows)
-    encoder = None if fast else load_entailment()
+    given = shipped("fast" if fast else at_hand("full"))
+    encoder = load_entailment(ENCODERS[given.encoder]) if given.encoder else None
 
     def read(pairs: Sequence[tuple[str, str]]) -> list[Reading]:
         assert encoder is not None
@@ -58,16 +62,16 @@ def train_checker(
     examples = []
     with progress(len(rows), "Reading") as advance:
         for row in rows:
-            if example := make_example(row, read if encoder else None):
+            if example := make_example(row, read if encoder else None, given.screen):
                 examples.append(example)
             advance()
     _require_both_kinds([example.labelled for example in examples])
 
     if from_scratch:
         start = fitting.new_network(examples, encoder.revision if encoder else None, seed)
-        before = None
+        start, before = replace(start, screen=given.screen), None
     else:
-        start = shipped("fast" if fast else "full")
+        start = given
         before = _auroc(examples, [start.predict(example.inputs) for example in examples])
     epochs, pace = epochs or _EPOCHS, 1.0 if from_scratch else _ADAPTING_PACE
     with progress(epochs, "Fitting") as advance:
@@ -129,9 +133,10 @@ def _auroc(examples: Sequence[Example], odds: Odds) -> float:
 
 
 def _best_cut(wrong: NDArray[Any], odds: NDArray[Any], weights: NDArray[Any]) -> float:
+    """The middle of the cuts whose F1 is near the best, since the very best is mostly chance."""
     precision, recall, cuts = precision_recall_curve(wrong, odds, sample_weight=weights)
     f1 = precision * recall / np.maximum(precision + recall, 1e-9)
-    return float(cuts[np.argmax(f1[:-1])])
+    return float(np.median(cuts[f1[:-1] >= f1[:-1].max() - _NEAR_BEST]))
 
 
 def _require_both_kinds(rows: Sequence[Labelled]) -> None:

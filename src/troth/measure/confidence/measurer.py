@@ -15,7 +15,7 @@ from troth.measure.confidence.sampling import Samples, fingerprint
 from troth.measure.confidence.scoring import Scores, score_row
 from troth.measure.confidence.stated import VERBAL_PROMPT, split_stated
 from troth.measure.confidence.whitebox import P_TRUE_PROMPT
-from troth.models.entailment import REVISION
+from troth.models.encoders import SMALL
 from troth.models.load import ModelSpec, load_model
 from troth.models.schemas import as_schema, validate
 from troth.protocols import Measurement, Row, Run
@@ -69,7 +69,7 @@ class Confidence:
             "name": "confidence",
             "signals": list(options.signals) if options.signals else "default",
             "agreement": f"rules-{_RULES}" if compare is None else own,
-            "entailment": REVISION[:12],
+            "entailment": SMALL.revision[:12],
         }
         if options.model is None:
             return described

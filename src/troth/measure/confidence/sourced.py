@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from troth.measure.checkers import CheckerSpec, load_checker
-from troth.measure.grounding.network import shipped
+from troth.measure.grounding.shipped import shipped
 from troth.models.base import Model
 from troth.protocols import Measurement, Measurer, Row, Run
 
@@ -25,8 +25,8 @@ class WhereSourced:
     async def measure(self, row: Row, run: Run) -> Measurement:
         if not _has_sources(row):
             return Measurement("scored")
-        checker = self._checker or await asyncio.to_thread(load_checker, "full")
-        return await checker.measure(row, run)
+        self._checker = self._checker or await asyncio.to_thread(load_checker, "full")
+        return await self._checker.measure(row, run)
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,12 @@ import numpy as np
 from troth.errors import InputError, LimitError, SetupError
 from troth.measure.grounding.analysis import Analysis, analyse
 from troth.measure.grounding.inputs import build_inputs, with_readings
-from troth.measure.grounding.network import Network, answer_odds, shipped
+from troth.measure.grounding.network import Network, answer_odds
 from troth.measure.grounding.passages import Passages, passages_of
+from troth.measure.grounding.shipped import NAMES, at_hand, shipped
 from troth.measure.grounding.verdicts import VERBATIM_ODDS, judged_claim, supported_claim, trust_of
-from troth.models.entailment import ENCODERS, SMALL, Entailment, Reading, load_entailment
+from troth.models.encoders import ENCODERS, SMALL
+from troth.models.entailment import Entailment, Reading, load_entailment
 from troth.protocols import Measurement, Row, Run
 from troth.report import Claim, ClaimVerdict, verdict_of
 from troth.text.claims import Piece, is_bare_reply, split_claims
@@ -32,21 +34,25 @@ Judged = tuple[Claim, float]  # with its log-odds of error
 class LocalChecker:
     """Checks an answer against its sources on this machine.
 
-    `name` is "full", "fast" (no neural model, nothing to download), or a folder written by
-    `troth train checker`. `encoder` replaces the shared entailment model.
+    `name` is "full", "small" (a smaller encoder), "fast" (no neural model, nothing to download),
+    or a folder written by `troth train checker`. `encoder` replaces the shared entailment model.
     """
 
     def __init__(
         self, name: str | PathLike[str] | Network = "full", encoder: Entailment | None = None
     ) -> None:
+        self._stands_in = False
         if isinstance(name, Network):
             self.network = name
-        elif name in ("full", "fast"):
-            self.network = shipped(str(name))
+        elif name in NAMES:
+            self.network = shipped(at_hand(str(name)))
+            self._stands_in = self.network is not shipped(str(name))
         elif Path(name).is_dir():
             self.network = Network.load(Path(name))
         else:
-            raise InputError(f"Unknown checker {name!r}: use full, fast or a folder of weights.")
+            raise InputError(
+                f"Unknown checker {name!r}: use full, small, fast or a folder of weights."
+            )
         self.encoder = None
         if revision := self.network.encoder:
             self.encoder = encoder or load_entailment(ENCODERS.get(revision, SMALL))
@@ -60,6 +66,8 @@ class LocalChecker:
         return self.network.describe()
 
     async def measure(self, row: Row, run: Run) -> Measurement:
+        if self._stands_in:
+            run.warn("Checked by small, since the full checker's model is not on this machine.")
         ended = threading.Event()
         try:
             return await asyncio.to_thread(self.check, row, ended)

@@ -8,7 +8,7 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -191,9 +191,3 @@ class Network:
     def _settings(self) -> dict[str, Any]:
         names = [name for name in self.__dataclass_fields__ if name not in ("weights", "screen")]
         return {name: getattr(self, name) for name in names}
-
-
-@cache
-def shipped(name: str) -> Network:
-    """The weights that come with Troth: "full" or "fast"."""
-    return Network.load(Path(__file__).with_name("weights") / name)

@@ -1,6 +1,7 @@
 """Chooses the few passages that together say the most about a claim."""
 
 import heapq
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -19,6 +20,15 @@ _MOST_PASSAGES = 7
 _LIGHT = 0.3
 _IMPLIED = 0.6
 _CONTEXT = 0.3
+_FIRST_PERSON = re.compile(r"\b(?:I(?: am|['’]m| was)?|[Mm]y|me)\b")
+_ADDRESSED = {
+    "i": "you",
+    "i am": "you are",
+    "i'm": "you are",
+    "i was": "you were",
+    "me": "you",
+    "my": "your",
+}
 
 
 @dataclass(frozen=True)
@@ -149,5 +159,8 @@ def premise_text(premise: Sequence[Passage]) -> str:
         if own and own != topic and not (parts and parts[-1].startswith(own)):
             parts.append(f"{own}:")
         topic = own
-        parts.append(passage.text if passage.text[-1] in '.!?:"' else passage.text + ".")
+        text = passage.text
+        if passage.role == "user":  # the answer says "your flat" where the user said "my flat"
+            text = _FIRST_PERSON.sub(lambda own: _ADDRESSED[own[0].lower().replace("’", "'")], text)
+        parts.append(text if text[-1] in '.!?:"' else text + ".")
     return " ".join(parts)

@@ -1,0 +1,49 @@
+"""Profiles that users stored go on matching the pipelines that they were fitted for."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import troth
+from troth.api.asking import Asking
+from troth.api.check import checking
+from troth.api.extract import extracting
+from troth.api.score import scoring
+from troth.decide.matching import pipeline_of
+from troth.decide.profile import Profile
+from troth.models.scripted import ScriptedModel
+
+pytestmark = pytest.mark.slow
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+PROFILE = FIXTURES / "profile-1-full.json"
+MODEL = ScriptedModel("x")
+SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}}}
+BUILDERS = [
+    lambda profile: checking(profile=profile),
+    lambda profile: checking("fast", profile=profile),
+    lambda profile: checking("cascade", MODEL, profile),
+    lambda profile: Asking(model=MODEL, profile=profile).pipeline(),
+    lambda profile: Asking(
+        model=MODEL, signals="consistency", cove="joint", profile=profile
+    ).pipeline(),
+    lambda profile: scoring(MODEL, None, 5, "full", profile),
+    lambda profile: extracting(SCHEMA, MODEL, profile=profile),
+]
+STORED = json.loads((FIXTURES / "pipelines-1.json").read_text())
+
+
+def test_a_profile_keeps_the_weights_that_it_was_fitted_on():
+    args = "It opened in 1889.", "The tower opened in 1889."
+    report = troth.check(*args, profile=PROFILE)
+    assert report.decision.certified
+    assert report.provenance == troth.check(*args, checker="small").provenance
+    assert report.provenance != troth.check(*args).provenance
+
+
+@pytest.mark.parametrize(("build", "stored"), list(zip(BUILDERS, STORED, strict=True)))
+def test_each_kind_of_pipeline_still_takes_its_profile(build, stored):
+    profile = Profile.load(PROFILE).model_copy(update={"pipeline": pipeline_of(stored)})
+    described = json.loads(json.dumps(build(profile).describe()))
+    assert pipeline_of(described) == pipeline_of(stored)
