@@ -14,6 +14,7 @@ VERBATIM_ODDS = -8.0  # for a claim that a passage states word for word
 CERTAIN_ODDS = 3.0  # at least this, where exact reasoning finds a plain contradiction
 _NEAR_WORST = 1.0  # words within these log-odds of the worst word are marked with it
 _SURE_CONTRADICTION = 0.9
+_FEW_WORDS = 6
 
 
 def trust_of(odds: float) -> float:
@@ -49,7 +50,8 @@ def judged_claim(
             if not analysis.own or not marked.isdisjoint(claim.within(fault.start, fault.end))
         ]
     )
-    if shown:  # a named fault is marked exactly, with only the words that the evidence lacks
+    # A named fault is marked exactly, unless it is only one part of a longer invention.
+    if certain or (shown and len(marked) <= _FEW_WORDS):
         present = FUNCTION_KEYS.union(*(passage.terms for passage in evidence))
         marked = {place for place in marked if claim.keys[place] not in present}
     stretches = [claim.spans[place] for place in marked] + [(f.start, f.end) for f in shown]
