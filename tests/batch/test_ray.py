@@ -164,6 +164,7 @@ def test_the_mappers_batches_fit_together_whatever_is_null():
     [
         ("score", {}, {"answer": "18", "samples": ["18", "18"]}, "route", "accept"),
         ("quote", {"sources": TOWER}, {"answer": TOWER}, "verdict", "scored"),
+        ("quote", {"sources": TOWER}, {"answer": TOWER}, "signals.quip", 1.0),
         ("ask", {"revise": "none"}, {"question": "When?"}, "answer", '{"year": 1889}'),
         ("ask", {}, {"question": " "}, "code", "failed.row"),
         ("extract", {"schema": {"type": "object"}}, {"text": TOWER}, "route", "accept"),

@@ -58,10 +58,12 @@ class BatchMapper(Mapper):
             build, table = partial(checking, **options), Columns(layout(required=required), prefix)
         elif command == "score":
             unset: dict[str, Any] = dict.fromkeys(("model", "signals", "samples", "profile"))
-            build = partial(scoring, **(unset | {"checker": "full"} | options))
+            options.setdefault("checker", "full")
+            build = partial(scoring, **(unset | options))
             table = Columns(layout(["tool"], ["answer"]), prefix)
         elif command == "quote":
-            build, table = partial(quoting, **options), Columns(layout(required=["answer"]), prefix)
+            build = partial(quoting, **options)
+            table = Columns(layout(required=["answer"]), prefix, (*FIELDS, "signals.quip"))
         elif command == "ask":
             asking = Asking(**options)
             build, usable = asking.pipeline, partial(_askable, asking)

@@ -115,9 +115,12 @@ def _rows(table: Any, columns: Columns) -> Iterator[Row | BrokenRow]:
 def _with_reports(table: Any, lines: Sequence[bytes], columns: Columns) -> Any:
     """Each column has its type even where all of it is null, so that batches fit together."""
     pa = import_extra("pyarrow", "ray")
-    found = [vars(one) | flagged_columns(one) for one in map(Report.model_validate_json, lines)]
+    found = [
+        vars(one) | flagged_columns(one) | {"signals.quip": one.signals.get("quip")}
+        for one in map(Report.model_validate_json, lines)
+    ]
     for name in columns.fields:
-        kind = pa.float64() if name == "trust" else pa.string()
+        kind = pa.float64() if name in ("trust", "signals.quip") else pa.string()
         table = table.append_column(columns.prefix + name, pa.array([r[name] for r in found], kind))
     whole = pa.array([line.decode().removesuffix("\n") for line in lines], pa.large_string())
     return table.append_column(columns.prefix + "report", whole)

@@ -12,7 +12,7 @@ from troth.errors import InputError, SetupError
 from troth.io.rows import BrokenRow
 from troth.pipeline import Pipeline
 from troth.protocols import Budget, Row, Run
-from troth.report import Report, Step
+from troth.report import Report
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,7 +26,6 @@ def stream(
     *,
     concurrency: int = 4,
     budget: Budget | None = None,
-    on_step: Callable[[Step], None] | None = None,
 ) -> Generator[Report, None, None]:
     """One report for each row, in the rows' order, with `concurrency` rows in flight.
 
@@ -36,7 +35,7 @@ def stream(
     shared = budget or Budget()
 
     def one(row: Row | BrokenRow) -> Awaitable[Report]:
-        return report_on(pipeline, row, Run(budget=shared, on_step=on_step))
+        return report_on(pipeline, row, Run(budget=shared))
 
     return in_order(Lanes(one, concurrency).submit, rows, concurrency * WAITING)
 

@@ -36,8 +36,8 @@ def command(
         str,
         typer.Option(
             metavar="NAME",
-            help="full; fast, which needs no download; llm or cascade, with --model; or a folder "
-            "from `troth train checker`.",
+            help="full; small; fast, which needs no download; llm or cascade, with --model; or a "
+            "folder from `troth train checker`.",
         ),
     ] = "full",
     column: options.Columns = None,

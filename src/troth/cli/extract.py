@@ -33,7 +33,7 @@ def command(
     ] = 5,
     checker: Annotated[
         str,
-        typer.Option(metavar="NAME", help="full, fast, llm, cascade, or a folder of weights."),
+        typer.Option(metavar="NAME", help="full, small, fast, llm, cascade, or a folder."),
     ] = "full",
     system: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Your own instructions to the model.")
