@@ -21,7 +21,7 @@ from troth.training.examples import Example, Labelled, make_example
 from troth.training.readings import cached_readings
 
 FEWEST_OF_EACH = 10  # right and wrong answers
-_EPOCHS = 4
+EPOCHS = 4
 _ADAPTING_PACE = 0.3
 _NEAR_BEST = 0.005
 
@@ -73,7 +73,7 @@ def train_checker(
     else:
         start = given
         before = _auroc(examples, [start.predict(example.inputs) for example in examples])
-    epochs, pace = epochs or _EPOCHS, 1.0 if from_scratch else _ADAPTING_PACE
+    epochs, pace = epochs or EPOCHS, 1.0 if from_scratch else _ADAPTING_PACE
     with progress(epochs, "Fitting") as advance:
         fitted = fitting.fit(start, examples, epochs=epochs, seed=seed, pace=pace, advance=advance)
     network = calibrated(fitted.network, examples, fitted.held_out)
