@@ -38,3 +38,12 @@ def background_loop() -> asyncio.AbstractEventLoop:
             loop = _loops[os.getpid()] = asyncio.new_event_loop()
             threading.Thread(target=loop.run_forever, name=_THREAD, daemon=True).start()
         return _loops[os.getpid()]
+
+
+def cores() -> int:
+    """How many this process may use. `TROTH_THREADS` lowers it."""
+    found = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    wanted = os.environ.get("TROTH_THREADS") or str(found or 1)
+    if not wanted.isdecimal() or int(wanted) < 1:
+        raise SetupError(f"TROTH_THREADS is {wanted!r}; give a whole number, 1 or more.")
+    return min(found or 1, int(wanted))

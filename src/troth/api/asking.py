@@ -1,6 +1,6 @@
 """The options of `ask` that hold for every row, and the pipeline that they make."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
@@ -10,6 +10,7 @@ from troth.api.drafting import Drafting
 from troth.api.fitted import as_fitted
 from troth.decide.profile import load_decider
 from troth.errors import InputError
+from troth.io.rows import BrokenRow
 from troth.measure.checkers import CheckerSpec, load_checker
 from troth.measure.quoting.tracing import QuoteTracer
 from troth.measure.retrieving import RetrievingChecker
@@ -57,6 +58,18 @@ class Asking(Drafting):
             raise InputError("Give a question to ask, or an answer to revise.")
         elif self.model is None and not isinstance(self.draft, Drafter):
             raise _needs_model("Drafting an answer")
+
+    def usable(self, rows: Iterable[Row | BrokenRow]) -> Iterator[Row | BrokenRow]:
+        """An answer beside a draft is a mistake in the call; a missing question, in its row."""
+        for position, row in enumerate(rows, 1):
+            if isinstance(row, Row):
+                try:
+                    self.require_usable(row)
+                except InputError as error:
+                    if row.answer is not None:
+                        raise InputError(f"Row {position} has an answer. {error}") from None
+                    row = BrokenRow(row.id or "", position, f"row {position}: {error}", row.extra)
+            yield row
 
     def pipeline_for(self, row: Row) -> Pipeline:
         """For one row. If nothing can be measured, the checker's model is not worth a download."""

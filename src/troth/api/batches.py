@@ -70,7 +70,9 @@ class BatchMapper(Mapper):
             table = Columns(layout(required=()), prefix, ("answer", *FIELDS), usable)
         else:
             build = partial(extracting, **options)
-            documents = Layout({"sources": "text", **(columns or {})}, required=())
+            named = dict(columns or {})
+            named["sources"] = named.pop("text", named.get("sources", "text"))
+            documents = Layout(named, required=())
             table = Columns(documents, prefix, ("answer", *FIELDS), _document)
         super().__init__(Plan(build, rows_at_once=concurrency), table)
 

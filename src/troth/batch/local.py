@@ -13,9 +13,10 @@ from contextlib import ExitStack, suppress
 import cloudpickle
 
 from troth.batch.interrupts import result_of
-from troth.batch.runner import ONE_THREAD, Plan, Runner, Work, chunks, cores
+from troth.batch.runner import ONE_THREAD, Plan, Runner, Work, chunks
 from troth.batch.stream import WAITING, in_order
 from troth.batch.worker import READY
+from troth.blocking import cores
 from troth.errors import SetupError
 from troth.pipeline import Pipeline
 

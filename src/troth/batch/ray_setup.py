@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 from unittest.mock import patch
 
-from troth.batch.runner import cores
+from troth.blocking import cores
 from troth.errors import InputError, SetupError, import_extra
 
 LOCAL = "local"

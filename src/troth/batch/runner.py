@@ -1,6 +1,5 @@
 """What any process does with one row of a job, and the plan that tells it how."""
 
-import os
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -131,10 +130,3 @@ def chunks(work: Iterable[Work], size: Callable[[int], float]) -> Iterator[list[
         yield from filter(None, [chunk])
         raise
     yield from filter(None, [chunk])
-
-
-def cores() -> int:
-    """How many this process may use. `TROTH_THREADS` lowers it."""
-    found = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    wanted = os.environ.get("TROTH_THREADS", "")
-    return max(1, min(found or 1, int(wanted))) if wanted.isdecimal() else found or 1

@@ -1,7 +1,7 @@
 """`troth ask`: draft an answer, revise it, measure it and decide."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -18,7 +18,6 @@ from troth.cli.running import Delivery, run_one
 from troth.errors import InputError
 
 if TYPE_CHECKING:
-    from troth.api.ask import Asking
     from troth.io.rows import BrokenRow
     from troth.protocols import Row
 
@@ -180,7 +179,7 @@ def command(
         tables, delivery = open_tables([file], layout, delivery)
         run_job(
             lambda: loaded().pipeline(),
-            lambda: _checked_head(_usable(tables(), named), file),
+            lambda: _checked_head(named.usable(tables()), file),
             delivery,
             batch,
             count=tables.count,
@@ -211,21 +210,6 @@ def _question_and_sources(words: list[str], given: list[Path]) -> tuple[str | No
             f"Put the question in quotes; {questions[0]!r} and {questions[1]!r} came apart."
         )
     return next(iter(questions), None), [*given, *map(Path, files)]
-
-
-def _usable(rows: "Iterable[Row | BrokenRow]", asking: "Asking") -> "Iterator[Row | BrokenRow]":
-    """An answer beside --draft is a mistake in the command; a missing question, in its row."""
-    from troth.io.rows import BrokenRow
-
-    for position, row in enumerate(rows, 1):
-        try:
-            if not isinstance(row, BrokenRow):
-                asking.require_usable(row)
-        except InputError as error:
-            if getattr(row, "answer", None) is not None:
-                raise InputError(f"Row {position} has an answer. {error}") from None
-            row = BrokenRow(row.id or "", position, f"row {position}: {error}", row.extra)
-        yield row
 
 
 def _checked_head(rows: "Iterator[Row | BrokenRow]", file: Path) -> "Iterator[Row | BrokenRow]":

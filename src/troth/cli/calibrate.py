@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from troth.cli.options import share
-from troth.cli.running import warn
+from troth.cli.running import print_line, warn
 from troth.errors import InputError
 
 ReportFiles = Annotated[
@@ -125,7 +125,7 @@ def command(
     if html is not None:
         write_text(html, study.to_html())
     if as_json:
-        typer.echo(study.to_json().encode())
+        print_line(study.to_json())
     else:
         print_study(study)
     for note in study.notes:

@@ -123,7 +123,8 @@ def _usable(delivery: Delivery, batch: Batch) -> Batch:
 def _plan(
     build: Build, pipeline: "Pipeline", batch: Batch, finish: Finish | None, no_text: bool
 ) -> "Plan":
-    from troth.batch.runner import Plan, cores
+    from troth.batch.runner import Plan
+    from troth.blocking import cores
     from troth.io.field_columns import without_text
     from troth.models.metered import CONCURRENCY
 

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from troth.report import Source
 
 
-def flag(metavar: str, text: str, *names: str) -> Any:
+def flag(metavar: str, text: str, *names: str, **more: Any) -> Any:
     """An option whose help states its default in words."""
-    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False, **more)
 
 
 def share(value: float | None) -> float | None:

@@ -7,30 +7,27 @@ import typer
 
 from troth.cli import decoding_options, memory_options, model_options, options, source_options
 from troth.cli.groups import Group
+from troth.cli.options import flag
 from troth.errors import InputError, import_extra
 
 _NEEDS = ("fastapi", "uvicorn", "sqlalchemy", "prometheus_client", "standardwebhooks")
 
 
-def _flag(metavar: str, text: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, show_default=False, **more)
-
-
 def _proxy_flags(
     upstream: Annotated[
         str | None,
-        _flag("URL", "Be a proxy for this OpenAI-compatible server: http://localhost:8080/v1."),
+        flag("URL", "Be a proxy for this OpenAI-compatible server: http://localhost:8080/v1."),
     ] = None,
     on_doubt: Annotated[
         str,
-        _flag(
+        flag(
             "POLICY",
             "For an answer that is not accepted: annotate (default), repair, block or hold.",
         ),
     ] = "annotate",
     passes: Annotated[
         str | None,
-        _flag(
+        flag(
             "KINDS",
             "What goes by unchecked, or none. Default: tool-calls,small-talk,no-sources.",
             "--pass",
@@ -46,26 +43,26 @@ def _proxy_flags(
             "--full-report", help="Show clients whole reports, with blocked text and system prompt."
         ),
     ] = False,
-    block_message: Annotated[str | None, _flag("TEXT", "Sent for a blocked answer.")] = None,
-    hold_message: Annotated[str | None, _flag("TEXT", "Sent for a held answer.")] = None,
+    block_message: Annotated[str | None, flag("TEXT", "Sent for a blocked answer.")] = None,
+    hold_message: Annotated[str | None, flag("TEXT", "Sent for a held answer.")] = None,
     webhook: Annotated[
-        str | None, _flag("URL", "Post here what reviewers make of held answers.")
+        str | None, flag("URL", "Post here what reviewers make of held answers.")
     ] = None,
 ) -> dict[str, Any]:
     return locals() | {"on_doubt": on_doubt.lower(), "passes": _names(passes)}
 
 
 def _ask_flags(
-    system: Annotated[str | None, _flag("TEXT", "Your own instructions to --model.")] = None,
-    draft: Annotated[str | None, _flag("METHOD", "For /v1/ask, as in `troth ask`.")] = None,
-    candidates: Annotated[int | None, _flag("N", "For /v1/ask, as in `troth ask`.")] = None,
-    revise: Annotated[list[str] | None, _flag("METHODS", "For /v1/ask, as in `troth ask`.")] = None,
-    cove: Annotated[str | None, _flag("VARIANT", "For /v1/ask, as in `troth ask`.")] = None,
-    passages: Annotated[int | None, _flag("N", "For /v1/ask, as in `troth ask`.")] = None,
+    system: Annotated[str | None, flag("TEXT", "Your own instructions to --model.")] = None,
+    draft: Annotated[str | None, flag("METHOD", "For /v1/ask, as in `troth ask`.")] = None,
+    candidates: Annotated[int | None, flag("N", "For /v1/ask, as in `troth ask`.")] = None,
+    revise: Annotated[list[str] | None, flag("METHODS", "For /v1/ask, as in `troth ask`.")] = None,
+    cove: Annotated[str | None, flag("VARIANT", "For /v1/ask, as in `troth ask`.")] = None,
+    passages: Annotated[int | None, flag("N", "For /v1/ask, as in `troth ask`.")] = None,
     protect: Annotated[
-        list[str] | None, _flag("REGEX", "Text that is never edited. Repeat for more.")
+        list[str] | None, flag("REGEX", "Text that is never edited. Repeat for more.")
     ] = None,
-    max_tokens: Annotated[int | None, _flag("N", "A cap on each reply of --model.")] = None,
+    max_tokens: Annotated[int | None, flag("N", "A cap on each reply of --model.")] = None,
 ) -> dict[str, Any]:
     return locals()
 
@@ -73,57 +70,57 @@ def _ask_flags(
 def command(
     *,
     host: Annotated[
-        str, _flag("ADDRESS", "Where to listen. Beyond the default, 127.0.0.1, it needs tokens.")
+        str, flag("ADDRESS", "Where to listen. Beyond the default, 127.0.0.1, it needs tokens.")
     ] = "127.0.0.1",
-    port: Annotated[int, _flag("N", "Default: 8000. 0 takes a free one.", min=0, max=65535)] = 8000,
+    port: Annotated[int, flag("N", "Default: 8000. 0 takes a free one.", min=0, max=65535)] = 8000,
     allow_host: Annotated[
-        list[str] | None, _flag("NAME", "A DNS name that this server goes by. Repeat for more.")
+        list[str] | None, flag("NAME", "A DNS name that this server goes by. Repeat for more.")
     ] = None,
     data: Annotated[
         Path,
-        _flag("DIR", "Keep reports here, in SQLite. Default: troth-data.", envvar="TROTH_DATA"),
+        flag("DIR", "Keep reports here, in SQLite. Default: troth-data.", envvar="TROTH_DATA"),
     ] = Path("troth-data"),
     db: Annotated[
         str | None,
-        _flag("URL", "Keep them in PostgreSQL, for servers to share.", envvar="TROTH_DB"),
+        flag("URL", "Keep them in PostgreSQL, for servers to share.", envvar="TROTH_DB"),
     ] = None,
     audit: Annotated[
         float | None,
-        _flag("SHARE", "Of all answers, queued as audits. Default: 0.05.", callback=options.share),
+        flag("SHARE", "Of all answers, queued as audits. Default: 0.05.", callback=options.share),
     ] = None,
-    keep_days: Annotated[float | None, _flag("DAYS", "Erase texts that are older.")] = None,
+    keep_days: Annotated[float | None, flag("DAYS", "Erase texts that are older.")] = None,
     no_text: options.NoText = False,
     proxy: Annotated[dict[str, Any], Group(_proxy_flags)],
     source_roles: Annotated[
         str | None,
-        _flag(
+        flag(
             "ROLES", "The turns of a chat that count as sources. The proxy's default: system,tool."
         ),
     ] = None,
-    checker: Annotated[str, _flag("NAME", "As in `troth check`. Default: full.")] = "full",
+    checker: Annotated[str, flag("NAME", "As in `troth check`. Default: full.")] = "full",
     profile: options.ProfileFile = None,
     index: source_options.Index = None,
     rerank: source_options.Rerank = False,
     model: model_options.ModelName = None,
     base_url: model_options.BaseUrl = None,
     signal: Annotated[
-        list[str] | None, _flag("NAMES", "For /v1/score and /v1/ask, as in `troth score`.")
+        list[str] | None, flag("NAMES", "For /v1/score and /v1/ask, as in `troth score`.")
     ] = None,
-    samples: Annotated[int | None, _flag("N", "Samples to draw for those. Default: 5.")] = None,
+    samples: Annotated[int | None, flag("N", "Samples to draw for those. Default: 5.")] = None,
     asking: Annotated[dict[str, Any], Group(_ask_flags)],
     decoding: Annotated[dict[str, Any], Group(decoding_options.flags)],
     remembering: Annotated[dict[str, Any], Group(memory_options.flags)],
-    max_calls: Annotated[int | None, _flag("N", "Calls to --model for one request.", min=0)] = None,
+    max_calls: Annotated[int | None, flag("N", "Calls to --model for one request.", min=0)] = None,
     concurrency: model_options.Concurrency = None,
     timeout: model_options.Timeout = None,
     deadline: Annotated[
-        float | None, _flag("SECONDS", "A check that takes longer is unchecked. Default: 60.")
+        float | None, flag("SECONDS", "A check that takes longer is unchecked. Default: 60.")
     ] = None,
     max_body: Annotated[
-        int | None, _flag("BYTES", "A larger request gets 413. Default: 10485760.", min=1)
+        int | None, flag("BYTES", "A larger request gets 413. Default: 10485760.", min=1)
     ] = None,
     max_requests: Annotated[
-        int | None, _flag("N", "Requests at once; one more gets 429. Default: 64.", min=1)
+        int | None, flag("N", "Requests at once; one more gets 429. Default: 64.", min=1)
     ] = None,
 ) -> None:
     """Serve the HTTP API and the review pages, and check a chatbot's answers as its proxy.

@@ -119,8 +119,7 @@ def ask_frame(
     header = Record(0, dict.fromkeys(frame_columns.names_of(frame)))
     if not columns and not {"question", "answer", "messages"} & layout.locate(header).keys():
         rows = _rows(frame, replace(layout, required=("question",)), prefix)  # says what is missing
-    usable = (_askable(row, position, asking) for position, row in enumerate(rows, 1))
-    reports = _reports(asking.pipeline(), usable, concurrency, max_calls)
+    reports = _reports(asking.pipeline(), asking.usable(rows), concurrency, max_calls)
     return _joined(frame, reports, prefix, ("answer",))
 
 
@@ -191,14 +190,6 @@ def _rows(
     if not len(frame):
         return iter(())
     return rows_in(frame_columns.records_of(frame), layout, "The frame", flags=False)
-
-
-def _askable(row: Row | BrokenRow, position: int, asking: Asking) -> Row | BrokenRow:
-    if isinstance(row, Row):
-        if row.answer is None and not (row.question or "").strip():
-            return BrokenRow(row.id or "", position, f"row {position}: it has no question")
-        asking.require_usable(row)
-    return row
 
 
 def _is_ours(name: str, prefix: str, more: Sequence[str] = ()) -> bool:

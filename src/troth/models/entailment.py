@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from troth.errors import SetupError
+from troth.blocking import cores
 from troth.limits import require_within
 from troth.models.encoders import SMALL, Encoder, converted
 from troth.models.runtime import open_graph
@@ -86,12 +86,8 @@ _opened = cache(Entailment)
 
 @cache
 def _workers(process: int) -> ThreadPoolExecutor:
-    """One pool a process, since threads do not survive a fork. `TROTH_THREADS` sizes it."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    wanted = os.environ.get("TROTH_THREADS") or str(cores or 1)
-    if not wanted.isdecimal() or int(wanted) < 1:
-        raise SetupError(f"TROTH_THREADS is {wanted!r}; give a whole number, 1 or more.")
-    return ThreadPoolExecutor(int(wanted), thread_name_prefix="troth-encoder")
+    """One pool a process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(cores(), thread_name_prefix="troth-encoder")
 
 
 def _encodable(text: str) -> str:

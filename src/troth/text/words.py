@@ -10,6 +10,9 @@ import Stemmer
 
 from troth.text import lexicon
 
+# Scripts written without spaces, for a character class: Thai, Lao, Burmese, Khmer, kana, Chinese.
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+
 _ACCENTED = r"(?:[\u0300-\u036f]+[^\W_]*)*"  # accents typed as characters of their own
 WORD = re.compile(rf"\d+(?:[.,:]\d+)+|[^\W_]+{_ACCENTED}(?:['’][^\W\d_]{{1,2}}\b)?")
 _CLAUSE_MARK = re.compile(r"[,;:()\n.–—]")

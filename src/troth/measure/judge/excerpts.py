@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from troth.measure.judge.steering import is_steering
 from troth.report import Evidence, Source
 from troth.text.sentences import split_sentences
+from troth.text.words import UNSPACED
 
 # Scripts that put no spaces between words: Thai, Lao, Burmese, Khmer, Japanese, Chinese.
-_UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_TERM = re.compile(rf"([{_UNSPACED}]+)|(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0dff])+")
+_TERM = re.compile(rf"([{UNSPACED}]+)|(?:[^\W{UNSPACED}]|[\u0300-\u036f\u0900-\u0dff])+")
 _STEM_CHARS = 6
 _COMMON = 2000  # sentences; a term that is in more of them locates nothing
 _LABEL_CHARS = 6  # the number before each sentence

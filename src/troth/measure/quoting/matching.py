@@ -15,12 +15,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from troth.text.words import is_negation
+from troth.text.words import UNSPACED, is_negation
 
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(
-    rf"""\\[nrt]|[{_UNSPACED}]|[%$€£¥<>≤≥](?=[ ]?\d)|%|(?<![\w)%])[-−](?=\d)
-        |(?:[^\W_{_UNSPACED}]|[\u0300-\u036f]|\u00ad(?:\r?\n)?|\\u00[c-f]\w
+    rf"""\\[nrt]|[{UNSPACED}]|[%$€£¥<>≤≥](?=[ ]?\d)|%|(?<![\w)%])[-−](?=\d)
+        |(?:[^\W_{UNSPACED}]|[\u0300-\u036f]|\u00ad(?:\r?\n)?|\\u00[c-f]\w
             |(?<=\w)(?:['’ʼ]|\\u2019)(?=\w)|(?<=\d)[.,](?=\d))++|(?:\\u[0-9a-f]{{4}})""",
     re.VERBOSE,
 )

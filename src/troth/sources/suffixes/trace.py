@@ -15,10 +15,10 @@ from troth.report import Source
 from troth.sources.suffixes.normal import WIDTH, Normalised, normalise
 from troth.sources.suffixes.shard import PADDING, QUERY_END, Shard, Stretch, windows
 from troth.text.context import CONTEXT_CHARS, context
+from troth.text.words import UNSPACED
 
 _MOST_OVERLAP = 10  # past this many times the text's length, quotes are listed end to end
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963])"
+_LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0900-\u0963])"
 _IN_WORD = re.compile(
     rf"(?<={_LETTER})(?={_LETTER})|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)|(?<=n)(?=['’]t)|(?<=n['’])t"
 )
