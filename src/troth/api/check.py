@@ -42,8 +42,8 @@ def check(
         sources: One or a list: text, JSON, or documents with `text` or `page_content`.
             A retriever among them is searched, as `index` is.
         question: What was asked. A short answer such as "No." is read together with it.
-        checker: "full", "small", "fast" (no neural model, no download), "llm", "cascade", a folder from
-            `troth train checker`, or a `Measurer`.
+        checker: "full", "small", "fast" (no neural model, no download), "llm", "cascade", a folder
+            from `troth train checker`, or a `Measurer`.
         model: The judge for "llm" and "cascade": a name, a function or a `Model`.
         profile: A profile from `troth.calibrate`, its file, or a `Decider`.
         history: Earlier turns, as dicts with `role` and `content`. They resolve references such as
