@@ -144,7 +144,7 @@ def test_asking_drafts_or_repairs_and_keeps_the_given_answer(make):
     asked = ask_frame(frame, model=ScriptedModel(TOWER), sources=TOWER, checker=Literal())
     assert list(asked["troth_answer"]) == [TOWER, TOWER, ""]
     assert asked["answer"][1] == "It opened in 1898."
-    assert asked["troth_reason"][2] == "row 3: it has no question"
+    assert asked["troth_reason"][2] == "row 3: Give a question to ask, or an answer to revise."
     with pytest.raises(InputError, match="no 'question' column"):
         ask_frame(make({"frage": ["When?"]}), model=ScriptedModel(TOWER), checker="fast")
 

@@ -125,7 +125,7 @@ def command(
     if html is not None:
         write_text(html, study.to_html())
     if as_json:
-        print_line(study.to_json())
+        print_line(study.to_json().encode())
     else:
         print_study(study)
     for note in study.notes:

@@ -64,3 +64,10 @@ def test_cheaper_holds_just_when_the_price_is_lower(prices):
 def test_a_list_is_counted(count, derived):
     source = "The jacket comes in these colours: red, blue and dark green."
     assert analysed(f"It comes in {count} colours.", source).amounts[0].derived == derived
+
+
+@pytest.mark.slow
+def test_a_comparison_that_holds_is_supported_but_vouches_for_nothing_else():
+    assert not troth.check("Basic is cheaper than Team.", PLANS).flagged
+    assert not troth.check("York has the most staff.", SITES).flagged
+    assert troth.check("Basic is cheaper than Team and includes free backups.", PLANS).flagged

@@ -62,9 +62,19 @@ class Analysis:
             if amount.derived and amount.quantity.bound in ("", "about"):
                 result = self.claim.text[amount.quantity.start : amount.quantity.end]
                 premise += f" That comes to {result}."
-        if self.comparison and self.comparison.holds:
-            premise += f" That is {self.claim.written(self.comparison.places)}."
+        if self._only_compares():
+            premise += f" So: {self.claim.text}"
         return premise, self.claim.text
+
+    def _only_compares(self) -> bool:
+        """Whether the claim is a comparison that holds, and adds no word to it."""
+        if not (self.comparison and self.comparison.holds) or any(
+            amount.missing or amount.misplaced for amount in self.amounts
+        ):
+            return False
+        known = FUNCTION_KEYS.union(*(passage.terms for passage in self.comparison.passages))
+        keys = enumerate(self.claim.keys)
+        return all(key in known or place in self.comparison.places for place, key in keys)
 
     def in_answer(self, start: int, end: int) -> tuple[int, int]:
         """Offsets into the statement as offsets into the answer."""
