@@ -73,15 +73,22 @@ def test_another_drafter_gets_the_examples_and_later_stages_do_not(memory):
     assert drafter.describe()["draft"] == {"name": "counting"}
 
 
-@pytest.mark.parametrize("full", [ContextOverflowError("too long"), Reply("40 -", "cut_off")])
-def test_examples_are_dropped_until_the_window_holds_them(memory, full):
+def test_examples_are_dropped_until_the_window_holds_them(memory):
+    full = ContextOverflowError("too long")
     report = ask(
         ScriptedModel(lambda request: full if len(request.messages) > 3 else REPLY), memory
     )
     steps = [step for step in report.steps if step.kind == "memory"]
     assert [len(step.examples) for step in steps] == [5, 2, 1] and len(steps[-1].left_out) == 4
     assert report.answer == REPLY
-    assert report.warnings == ["only 1 of 5 examples fitted in the prompt"]
+    assert report.warnings == ["only 1 of 5 examples were shown, to leave the model room"]
+
+
+@pytest.mark.parametrize(("text", "shown"), [("40 -", [5, 2]), ("and so on " * 200, [5])])
+def test_a_cut_reply_is_drafted_again_once_and_only_if_it_was_short(memory, text, shown):
+    report = ask(ScriptedModel(Reply(text, "cut_off")), memory)
+    assert [len(step.examples) for step in report.steps if step.kind == "memory"] == shown
+    assert [step.kind for step in report.steps].count("hold") == 1
 
 
 def test_a_question_too_long_alone_fails_and_a_capped_reply_is_held(memory):

@@ -22,6 +22,7 @@ from troth.measure.confidence.sampling import prompt_of
 from troth.models.base import Request
 from troth.models.fewshot import Prompter, Prompts, with_replacements
 from troth.models.load import ModelSpec, load_model
+from troth.models.metered import CONCURRENCY
 from troth.protocols import Budget, Run
 from troth.sources.memory.entries import Entry, digest, question_key
 from troth.sources.memory.rows import Given
@@ -118,7 +119,7 @@ class Learner:
                 if on_progress is not None:
                     on_progress(next(done), len(questions))
 
-        lanes = getattr(self._prompter.model, "concurrency", None) or 8
+        lanes = getattr(self._prompter.model, "concurrency", None) or CONCURRENCY
         workers = [asyncio.create_task(work()) for _ in range(lanes)]
         try:
             await asyncio.gather(*workers)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from troth.cli import memory_options, model_options, options
+from troth.cli.options import flag
 from troth.cli.running import print_line, warn
 from troth.errors import InputError, StepError
 
@@ -27,11 +28,7 @@ app = typer.Typer(
 _PROBLEMS_SHOWN = 10
 
 
-def _flag(metavar: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
-
-
-Folder = Annotated[Path, _flag("DIR", "The folder of the memory.", "--memory")]
+Folder = Annotated[Path, typer.Option("--memory", metavar="DIR", help="The folder of the memory.")]
 Table = Annotated[
     Path,
     typer.Argument(
@@ -40,7 +37,7 @@ Table = Annotated[
 ]
 Columns = Annotated[
     list[str] | None,
-    _flag("FIELD=NAME", "Say which column holds a field, as in question=problem.", "--column"),
+    flag("FIELD=NAME", "Say which column holds a field, as in question=problem."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
 
@@ -52,21 +49,21 @@ def learn(
     model: model_options.ModelName = None,
     gold: Annotated[
         str | None,
-        _flag("COLUMN", "The reference answers. Without them, agreement between attempts decides."),
+        flag("COLUMN", "The reference answers. Without them, agreement between attempts decides."),
     ] = None,
     grade: Annotated[
         str | None,
-        _flag("NAME", "numeric, exact, token-f1, set-f1 or meaning. Default: numeric or exact."),
+        flag("NAME", "numeric, exact, token-f1, set-f1 or meaning. Default: numeric or exact."),
     ] = None,
-    samples: Annotated[int, _flag("N", "Attempts at each question. Default: 5.")] = 5,
+    samples: Annotated[int, flag("N", "Attempts at each question. Default: 5.")] = 5,
     min_agreement: Annotated[
         float | None,
-        _flag("SHARE", "Without --gold: the share of attempts that must agree. Default: 0.6."),
+        flag("SHARE", "Without --gold: the share of attempts that must agree. Default: 0.6."),
     ] = None,
-    temperature: Annotated[float, _flag("T", "Of the attempts. Default: 0.7.")] = 0.7,
-    system: Annotated[str | None, _flag("TEXT", "Your own instructions to the model.")] = None,
+    temperature: Annotated[float, flag("T", "Of the attempts. Default: 0.7.")] = 0.7,
+    system: Annotated[str | None, flag("TEXT", "Your own instructions to the model.")] = None,
     column: Columns = None,
-    max_tokens: Annotated[int | None, _flag("N", "A cap on the length of each reply.")] = None,
+    max_tokens: Annotated[int | None, flag("N", "A cap on the length of each reply.")] = None,
     max_calls: model_options.MaxCalls = None,
     base_url: model_options.BaseUrl = None,
     cache: model_options.Cache = None,
@@ -147,7 +144,7 @@ def add(
 def search(
     memory: Folder,
     question: Annotated[str | None, typer.Argument(metavar="QUESTION", show_default=False)] = None,
-    file: Annotated[Path | None, _flag("FILE", "A table of questions, not just one.")] = None,
+    file: Annotated[Path | None, flag("FILE", "A table of questions, not just one.")] = None,
     examples: memory_options.Examples = None,
     retrieval: memory_options.Retrieval = None,
     exclude_same: Annotated[
@@ -268,11 +265,11 @@ def export(
     memory: Folder,
     output: Annotated[
         Path | None,
-        _flag(
-            "FILE",
-            ".jsonl, .json, .csv, .tsv or .parquet. Default: JSON Lines on standard output.",
+        typer.Option(
             "--output",
             "-o",
+            metavar="FILE",
+            help=".jsonl, .json, .csv, .tsv or .parquet. Default: standard output.",
         ),
     ] = None,
 ) -> None:

@@ -46,8 +46,8 @@ class Recalled(Step):
 class MemoryDraft:
     """A `Drafter` that shows examples to `inner`, which by default is the plain draft.
 
-    Few servers say how long a window is. So when a prompt is refused as too long, or its reply is
-    cut off with no `max_tokens` to blame, the draft is made again with the better half.
+    Few servers say how long a window is. So while a prompt is refused as too long, the draft is
+    made again with the better half. So it is, once, if the examples may have cut its reply short.
     """
 
     def __init__(
@@ -86,7 +86,7 @@ class MemoryDraft:
         if not row.question or not row.question.strip():
             raise StepError("the row has no question")
         query, hits = await self._search.find(row.question, run)
-        shown = _within(hits, _ROOM)
+        shown, may_crowd = _within(hits, _ROOM), not self._capped
         while True:
             run.record(self._step(None if query == row.question else query, hits, shown))
             attempt = replace(run, held=[])  # shares the budget, usage, steps and warnings
@@ -98,8 +98,11 @@ class MemoryDraft:
                     raise
             else:
                 cut_off = any(reason.endswith("cut off") for reason in attempt.held)
-                if not (cut_off and shown and not self._capped):
+                # A reply longer than all the examples ran on by itself.
+                crowded = len(drafted.answer or "") < sum(map(_size, shown))
+                if not (cut_off and crowded and may_crowd):
                     break
+                may_crowd = False
             shown = shown[: len(shown) // 2]
         run.held += attempt.held
         _warn(row.question, hits, shown, run)
@@ -119,10 +122,14 @@ def _within(hits: Sequence[Hit], room: int) -> list[Hit]:
     """An example is shown whole or not at all."""
     kept = []
     for hit in hits:
-        if (size := len(hit.question) + len(hit.worked())) <= room:
+        if _size(hit) <= room:
             kept.append(hit)
-            room -= size
+            room -= _size(hit)
     return kept
+
+
+def _size(hit: Hit) -> int:
+    return len(hit.question) + len(hit.worked())
 
 
 def _turns(hits: Sequence[Hit]) -> list[Message]:
@@ -138,6 +145,6 @@ def _warn(question: str, hits: Sequence[Hit], shown: Sequence[Hit], run: Run) ->
     if not hits:
         run.warn("the memory had no example to show")
     elif len(shown) < len(hits):
-        run.warn(f"only {len(shown)} of {len(hits)} examples fitted in the prompt")
+        run.warn(f"only {len(shown)} of {len(hits)} examples were shown, to leave the model room")
     if question_key(question) in (question_key(hit.question) for hit in shown):
         run.warn("the memory holds this very question, so the model was shown its answer")

@@ -9,12 +9,11 @@ from functools import lru_cache
 from troth.sources.memory import cues
 from troth.sources.memory.equations import NUMBER
 from troth.text.lexicon import NUMBER_WORDS
-from troth.text.words import key_of
+from troth.text.words import UNSPACED, key_of
 
 NUMERAL, TOPIC = "N", "_"
 
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese, Chinese: by character
-_TOKEN = re.compile(rf"{NUMBER}|[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+(?:['’]t\b)?|[^\w\s'’\"“”]")
+_TOKEN = re.compile(rf"{NUMBER}|[{UNSPACED}]|[^\W\d_{UNSPACED}]+(?:['’]t\b)?|[^\w\s'’\"“”]")
 _TITLE = re.compile(r"\b(mrs?|ms|dr|st) ?\.")
 _STOPS = (".", "?", "!")
 
