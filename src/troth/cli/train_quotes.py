@@ -8,6 +8,7 @@ import typer
 
 from troth.cli import model_options, options
 from troth.cli.groups import Group
+from troth.cli.options import flag
 from troth.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,28 +17,24 @@ if TYPE_CHECKING:
 _FAILURES_SHOWN = 5
 
 
-def _flag(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
-
-
 def _numbers(
-    samples: Annotated[int | None, _flag("N", "Answers to each prompt. Default: 32.")] = None,
-    temperature: Annotated[float | None, _flag("T", "For sampling. Default: 0.7.")] = None,
-    max_tokens: Annotated[int | None, _flag("N", "In each answer. Default: 256.")] = None,
+    samples: Annotated[int | None, flag("N", "Answers to each prompt. Default: 32.")] = None,
+    temperature: Annotated[float | None, flag("T", "For sampling. Default: 0.7.")] = None,
+    max_tokens: Annotated[int | None, flag("N", "In each answer. Default: 256.")] = None,
     quip_gap: Annotated[
-        float | None, _flag("SHARE", "A pair's QUIPs differ by more than this. Default: 0.1.")
+        float | None, flag("SHARE", "A pair's QUIPs differ by more than this. Default: 0.1.")
     ] = None,
     length_gap: Annotated[
-        float | None, _flag("SHARE", "A pair's lengths differ by less than this. Default: 0.1.")
+        float | None, flag("SHARE", "A pair's lengths differ by less than this. Default: 0.1.")
     ] = None,
     beta: Annotated[
-        float | None, _flag("B", "Higher keeps the model closer to its start. Default: 0.1.")
+        float | None, flag("B", "Higher keeps the model closer to its start. Default: 0.1.")
     ] = None,
-    epochs: Annotated[int | None, _flag("N", "Passes over the pairs. Default: 1.")] = None,
-    learning_rate: Annotated[float | None, _flag("RATE", "Default: 5e-5.")] = None,
-    batch_size: Annotated[int | None, _flag("N", "Pairs in one step. Default: 8.")] = None,
-    lora_rank: Annotated[int | None, _flag("N", "Default: 16.")] = None,
-    seed: Annotated[int | None, _flag("N", "For all draws. Default: 0.")] = None,
+    epochs: Annotated[int | None, flag("N", "Passes over the pairs. Default: 1.")] = None,
+    learning_rate: Annotated[float | None, flag("RATE", "Default: 5e-5.")] = None,
+    batch_size: Annotated[int | None, flag("N", "Pairs in one step. Default: 8.")] = None,
+    lora_rank: Annotated[int | None, flag("N", "Default: 16.")] = None,
+    seed: Annotated[int | None, flag("N", "For all draws. Default: 0.")] = None,
 ) -> dict[str, Any]:
     return {name: value for name, value in locals().items() if value is not None}
 
@@ -51,26 +48,26 @@ def command(
         ),
     ] = None,
     *,
-    model: Annotated[str, _flag("hf:NAME", "The model to tune: hf:ORG/NAME or hf:FOLDER.")],
-    output: Annotated[Path, _flag("DIR", "Keep the work and the model here.", "--output", "-o")],
-    index: Annotated[Path | None, _flag("DIR", "The corpus to quote, from `troth index`.")] = None,
+    model: Annotated[str, flag("hf:NAME", "The model to tune: hf:ORG/NAME or hf:FOLDER.")],
+    output: Annotated[Path, flag("DIR", "Keep the work and the model here.", "--output", "-o")],
+    index: Annotated[Path | None, flag("DIR", "The corpus to quote, from `troth index`.")] = None,
     source: options.SourceFiles = None,
     openings: Annotated[
-        int | None, _flag("N", "Cut this many openings from the corpus, to continue from memory.")
+        int | None, flag("N", "Cut this many openings from the corpus, to continue from memory.")
     ] = None,
     closed_book: Annotated[
         bool, typer.Option("--closed-book", help="Show no passages: the model knows the corpus.")
     ] = False,
-    passages: Annotated[int, _flag("N", "Passages that a search gives the model. Default: 5.")] = 5,
-    system: Annotated[str | None, _flag("TEXT", "Your own instructions to the model.")] = None,
+    passages: Annotated[int, flag("N", "Passages that a search gives the model. Default: 5.")] = 5,
+    system: Annotated[str | None, flag("TEXT", "Your own instructions to the model.")] = None,
     prompt: Annotated[
-        list[str] | None, _flag("NAME=FILE", "Replace draft, draft-sources or continue.")
+        list[str] | None, flag("NAME=FILE", "Replace draft, draft-sources or continue.")
     ] = None,
     pairs_only: Annotated[
         bool, typer.Option("--pairs-only", help="Stop at pairs.jsonl. Any --model will then do.")
     ] = False,
     sampler: Annotated[
-        str | None, _flag("NAME", "Sample from this copy of the model on a server, for speed.")
+        str | None, flag("NAME", "Sample from this copy of the model on a server, for speed.")
     ] = None,
     base_url: model_options.BaseUrl = None,
     numbers: Annotated[dict[str, Any], Group(_numbers)],
@@ -114,8 +111,7 @@ def command(
         passages=passages,
         system=system,
         prompts={
-            name: read_text(path)
-            for name, path in options.column_map(prompt, "draft=my.txt").items()
+            name: read_text(path) for name, path in model_options.prompt_files(prompt or ()).items()
         },
         sampler=writer,
         pairs_only=pairs_only,

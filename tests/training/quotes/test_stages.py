@@ -124,6 +124,16 @@ def test_the_cap_on_calls_stops_sampling(paired):
     assert tuned.prompts == 2 and "cap of 2" in tuned.failures[0]
 
 
+def test_a_prompt_with_too_few_replies_is_not_kept(paired):
+    tuned = paired(model=lambda prompt: QUOTED, max_calls=3)  # a function takes one call a reply
+    assert tuned.prompts == 1 and "1 of 2 replies are missing" in tuned.failures[0]
+
+
+def test_a_prompt_with_no_usable_reply_is_a_failure(paired):
+    tuned = paired(model=ScriptedModel(Reply("", "cut_off")))
+    assert tuned.prompts == 0 and "no reply was usable (cut off)" in tuned.failures[0]
+
+
 def test_samples_are_not_replaced_over_a_changed_flag(paired):
     paired()
     with pytest.raises(InputError, match="drawn with --samples 2, not 4"):

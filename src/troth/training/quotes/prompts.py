@@ -16,9 +16,7 @@ from troth.models.fewshot import Prompt
 from troth.protocols import Message, Row, Run, Source
 from troth.sources.documents import read_text
 from troth.sources.evidence import Finder, Library, as_text
-from troth.sources.generations import DOCUMENTS
-from troth.sources.opening import current
-from troth.sources.store import Store
+from troth.sources.opening import open_documents
 from troth.text.sentences import split_sentences
 from troth.training.quotes.folder import digest
 
@@ -114,7 +112,7 @@ def cut_openings(index: Path, count: int, seed: int) -> list[str]:
     ones and more.
     """
     drawn: dict[str, str] = {}
-    with closing(_store(index)) as store:
+    with closing(open_documents(index)) as store:
         for number in store.numbers():
             text = store.text(number)
             for start, _ in split_sentences(text):
@@ -131,9 +129,5 @@ def cut_openings(index: Path, count: int, seed: int) -> list[str]:
 
 
 def corpus_digest(index: Path) -> str:
-    with closing(_store(index)) as store:
+    with closing(open_documents(index)) as store:
         return digest(store.digests())
-
-
-def _store(index: Path) -> Store:
-    return Store(current(index).folder(index) / DOCUMENTS)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from troth.errors import BudgetError, InputError, StepError
 from troth.io.values import whole_characters
 from troth.models.base import Model, Request
+from troth.models.metered import CONCURRENCY
 from troth.protocols import Budget, Message, Run
 from troth.report import Record
 from troth.training.quotes.folder import Folder, Journal
@@ -74,7 +75,8 @@ async def sample(
             advance()
 
     # Under a cap, prompts go one at a time, or its last calls would be spread over many.
-    at_once = 1 if budget.max_calls is not None else getattr(model, "concurrency", None) or 8
+    lanes = getattr(model, "concurrency", None) or CONCURRENCY
+    at_once = lanes if budget.max_calls is None else 1
     workers = [asyncio.create_task(work()) for _ in range(at_once)]
     try:
         await asyncio.gather(*workers)
@@ -97,9 +99,19 @@ async def _answered(task: Task, model: Model, options: TuningOptions, budget: Bu
     replies = await model.generate(request, run)
     if run.held:  # as when the server cut the prompt
         raise StepError(run.held[0])
+    if len(replies) < request.n:  # kept, they would never be made up to the full count
+        spent = budget.max_calls is not None and budget.spent >= budget.max_calls
+        why = (
+            run.warnings[0] if run.warnings else f"only {len(replies)} of {request.n} replies came"
+        )
+        raise (BudgetError if spent else StepError)(why)
     answers = [
         Answer(text=whole_characters(one.text), cut_off=one.problem == "cut_off")
         for one in replies
         if one.text and one.problem in (None, "cut_off")
     ]
+    if not answers:
+        raise StepError(
+            f"no reply was usable ({(replies[0].problem or 'empty').replace('_', ' ')})"
+        )
     return Sampled(key=task.key, id=task.id, prompt=list(task.messages), answers=answers)

@@ -2,13 +2,13 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from troth import limits
 from troth.blocking import wait_for
@@ -30,7 +30,9 @@ from troth.training.quotes.pairs import Pair, Scorer, read_pairs, score, write_p
 from troth.training.quotes.prompts import Questions, Task
 from troth.training.quotes.sampling import Shortfall, sample, unsampled
 
-Progress = Callable[[int, str], AbstractContextManager[Callable[[], None]]]  # as views.progress
+if TYPE_CHECKING:
+    from troth.training.checker import Progress
+
 _NO_HURRY = 86_400.0  # seconds: a prompt's samples wait behind many others' in this process
 
 
@@ -65,7 +67,7 @@ def train_quotes(
     pairs_only: bool = False,
     options: TuningOptions | None = None,
     max_calls: int | None = None,
-    progress: Progress = lambda total, label: nullcontext(lambda: None),
+    progress: "Progress" = lambda total, label: nullcontext(lambda: None),
 ) -> Tuned:
     """Teach a model to quote: sample answers, score them, pair them, and train on the pairs.
 
@@ -201,7 +203,7 @@ def _sample(
     sampler: ModelSpec,
     options: TuningOptions,
     budget: Budget,
-    progress: Progress,
+    progress: "Progress",
 ) -> Shortfall:
     if not (left := unsampled(folder, tasks, _name(sampler), options)):
         return Shortfall()
@@ -212,7 +214,7 @@ def _sample(
 
 
 def _train(
-    folder: Folder, name: str, pairs: Sequence[Pair], options: TuningOptions, progress: Progress
+    folder: Folder, name: str, pairs: Sequence[Pair], options: TuningOptions, progress: "Progress"
 ) -> list[float]:
     settings = {
         "model": name,
