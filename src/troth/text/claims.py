@@ -167,7 +167,8 @@ def _announces(subject: str) -> bool:
 def _framed(piece: Piece, asked: str, lead_in: str, listed: bool = False) -> Piece:
     """A few words with no verb of their own mean what their question or lead-in makes of them."""
     words = [word.lower() for word in WORD.findall(piece.body)]
-    clause = len(words) > 2 and (words[0] in lexicon.PRONOUNS or lexicon.AUXILIARIES & {*words})
+    verb = any(w in lexicon.AUXILIARIES or w.endswith(("cannot", "n't", "n’t")) for w in words)
+    clause = len(words) > 2 and (words[0] in lexicon.PRONOUNS or verb)
     if len(words) > _SHORT_WORDS or clause:
         return piece
     subject = chatter.lead_in_subject(lead_in)

@@ -188,3 +188,14 @@ def test_a_word_broken_at_a_line_end_does_not_alter_a_quotation(check):
     source = "The notice said that the clo- sure of the pool will last all winter."
     answer = 'The notice said that "the closure of the pool will last all winter".'
     assert check(answer, source).verdict != "contradicted"
+
+
+def test_one_limit_does_not_pass_for_another(check):
+    source = "Delivery costs 4 euros. Orders over 50 euros ship free."
+    assert check("Orders over 40 euros ship free.", source).verdict == "contradicted"
+    assert check("Orders above 50 euros ship free.", source).verdict == "supported"
+
+
+def test_a_short_sentence_with_cannot_stands_alone(check):
+    source = "You can return an unused item. Gift cards cannot be returned."
+    assert check("Gift cards cannot be returned.", source, "Can I return a gift card?").trust > 0.9

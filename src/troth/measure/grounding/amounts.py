@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, takewhile
 
 from troth.measure.grounding.passages import Passage, Passages
@@ -119,6 +119,11 @@ def agrees(said: Quantity, given: Quantity) -> bool:
     if (value := _in_units_of(said, given)) is None:
         return False
     converted = bool(said.dimension and given.dimension) and not math.isclose(value, given.value)
+    if said.bound == given.bound and said.bound in (
+        "over",
+        "under",
+    ):  # two limits, such as "over 40" and "over 50"
+        said = replace(said, bound="")
     return _close(said, value, converted)
 
 

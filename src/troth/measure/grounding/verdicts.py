@@ -14,6 +14,8 @@ VERBATIM_ODDS = -8.0  # for a claim that a passage states word for word
 CERTAIN_ODDS = 3.0  # at least this, where exact reasoning finds a plain contradiction
 _NEAR_WORST = 1.0  # words within these log-odds of the worst word are marked with it
 _SURE_CONTRADICTION = 0.9
+_PLAIN_CONTRADICTION = 0.98  # from here the encoder outranks a network that sees only shared words
+_LIKELY_ODDS = 0.5
 _FEW_WORDS = 6
 
 
@@ -37,6 +39,9 @@ def judged_claim(
     faults = find_faults(analysis)
     certain = [fault for fault in faults if fault.certain]
     odds = max(odds, CERTAIN_ODDS) if certain else odds
+    # Only the screened checkers' encoder is this reliable.
+    if network.screen and (contradiction or 0) >= _PLAIN_CONTRADICTION and _is_plain(analysis):
+        odds = max(odds, _LIKELY_ODDS)
     if odds < network.claim_threshold:
         return supported_claim(analysis, answer, odds), odds
 
@@ -75,6 +80,13 @@ def judged_claim(
     ) or _general_reason(analysis, answer, spans, denied)
     result.corrections = _corrections(analysis, shown)
     return result, odds
+
+
+def _is_plain(analysis: Analysis) -> bool:
+    """The encoder misreads records, and takes another spelling of a quantity for another value."""
+    premise, claim = analysis.pair
+    spelled = all(claim[said.start : said.end] in premise for said in analysis.claim.quantities)
+    return spelled and not any(passage.statement.is_field for passage in analysis.found.premise)
 
 
 def _distinct(faults: Sequence[Fault]) -> list[Fault]:
