@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from troth.errors import DeadlineError, ModelError, RateLimitError
 from troth.models.fewshot import Prompt, Prompter, object_of
 from troth.protocols import Run, Source
+from troth.revise.echo import unfenced
 from troth.revise.planning import one_line
 from troth.revise.steps import Unreadable, Verification
 from troth.sources.evidence import DONT_KNOW, Finder, as_text, says_unknown
@@ -86,11 +87,13 @@ async def answer_one(
 ) -> Verification:
     """From `found`, or from the model's own knowledge when that is None."""
     if found is None:
-        return verification(question, await prompter.text("answer", {"question": question}, run))
+        reply = await prompter.text("answer", {"question": question}, run)
+        return verification(question, unfenced(reply))
     if not found:
         return verification(question, None)
     values = {"sources": as_text(found), "question": question}
-    return verification(question, await prompter.text("answer-sources", values, run), found)
+    reply = await prompter.text("answer-sources", values, run)
+    return verification(question, unfenced(reply), found)
 
 
 async def answer_together(

@@ -18,6 +18,7 @@ from troth.models.load import ModelSpec, load_model
 from troth.protocols import Row, Run, Source
 from troth.revise import answering, planning
 from troth.revise.answering import SearchAgent, answer_one, answer_together, verification
+from troth.revise.echo import unfenced
 from troth.revise.steps import CrossCheck, Verification
 from troth.sources.evidence import DONT_KNOW, Finder, Library, as_text
 from troth.sources.load import joined
@@ -157,7 +158,8 @@ class Cove:
             lines = [f"{_pair(one)}\nAgainst the draft: {check.verdict}" for one, check in checks]
         with _named("rewriting"):
             values = planning.about(row) | {"findings": "\n".join(lines)}
-            answer = await self._prompter.text("rewrite", values, run, self._prompter.system)
+            reply = await self._prompter.text("rewrite", values, run, self._prompter.system)
+            answer = unfenced(reply)
         return row if answer == values["draft"].strip() else replace(row, answer=answer)
 
     def _finder(self, row: Row, run: Run) -> Finder | None:

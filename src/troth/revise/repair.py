@@ -18,6 +18,7 @@ from troth.models.fewshot import Prompt, Prompter, Prompts, with_replacements
 from troth.models.load import ModelSpec, load_model
 from troth.protocols import Measurer, Row, Run
 from troth.report import Claim
+from troth.revise.echo import unfenced
 from troth.revise.guard import checked
 from troth.revise.protect import Protection, leave_for_review
 from troth.revise.steps import Edit
@@ -144,7 +145,7 @@ class Repair:
             sources = sources or as_text(await finder.find(f"{question} {old}"))
             values = {"sources": sources, "question": question, "claim": old}
             try:
-                new = await prompter.text("repair", values, run, prompter.system)
+                new = unfenced(await prompter.text("repair", values, run, prompter.system))
             except StepError as error:
                 if (
                     reason := f"rewriting a claim failed, so it was removed: {error}"

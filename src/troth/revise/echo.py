@@ -1,0 +1,15 @@
+"""Small models copy the prompt's fence markers into their replies."""
+
+import re
+
+from troth.errors import ModelError
+
+_FENCE = re.compile(r"<<<[A-Z][A-Z ]{0,40}>>>\n?")
+
+
+def unfenced(reply: str) -> str:
+    """`reply` without the markers. One that had nothing else is a failed call."""
+    words = _FENCE.sub("", reply).strip()
+    if reply and not words:
+        raise ModelError("the model's reply held only the prompt's markers")
+    return words
