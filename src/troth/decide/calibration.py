@@ -26,6 +26,7 @@ from troth.errors import InputError
 from troth.report import Report
 
 _PATTERNS = 300  # keys that are themselves data would each make a pattern
+_STEADY_ROWS = 30  # resampling fewer can give an interval of no width
 
 _Found = list[tuple[int, int | None, float]]
 
@@ -248,6 +249,11 @@ def _note_answers(cases: Cases, unscored: Bools, finding: Finding, ledger: Ledge
         )
     if finding.calibrator == "none":
         ledger.notes.append("Too few labels to fit a calibrator, so trust stays as measured.")
+    if finding.after and finding.after.rows < _STEADY_ROWS:
+        ledger.notes.append(
+            f"With fewer than {_STEADY_ROWS} rows held out, the intervals of ECE, Brier and AUROC "
+            "are too narrow to rely on."
+        )
 
 
 def _fields_summary(findings: Sequence[Finding], terms: Terms) -> str:

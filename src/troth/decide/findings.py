@@ -141,7 +141,7 @@ def _shortfall(cases: Cases, fitted: Fitted, terms: Terms) -> tuple[str, int | N
         needed = _labels_for(size * len(standing) / accepted[top], have)
         return (
             f"there are too few {unit} ({have:,}). About {needed:,} would do if the most trusted "
-            f"prove wrong at half that rate; so far {seen}."
+            f"prove wrong at a rate of {terms.max_error * 50:g}%; so far {seen}."
         ), needed
     return f"{seen}, so more labels are unlikely to help. Loosen the bound or add signals.", None
 
