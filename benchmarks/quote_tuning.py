@@ -44,6 +44,7 @@ CLOSED_BOOK = Prompt("{question}", RULE, unfenced=("question",))
 PASSAGE_CHARS = range(120, 261)
 MAX_TOKENS = 40
 TUNED_SAMPLES = 2
+JUDGED = 32  # questions whose first answer gets a perplexity
 BASE = "base, sampled"
 
 Answers = dict[str, list[list[str]]]  # by system: each question's answers
@@ -187,7 +188,7 @@ def report(
             shown(bootstrap(np.mean, right[system]), ".2f"),
         ]
         if surprises:
-            losses, counts = zip(*(surprises(own[0]) for own in each), strict=True)
+            losses, counts = zip(*(surprises(own[0]) for own in each[:JUDGED]), strict=True)
             row += [shown(bootstrap(lambda a, b: np.exp(a.sum() / b.sum()), losses, counts), ".0f")]
         rows.append(row)
     header = ["Answers", "QUIP", "Change", "Tokens", "Change", "Accuracy", "Perplexity"]
@@ -210,8 +211,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--checker", default="full")
     parser.add_argument("--train", type=int, default=80, help="questions to tune on")
     parser.add_argument("--samples", type=int, default=12, help="answers to each of those")
-    parser.add_argument("--epochs", type=int, default=2)
-    parser.add_argument("--learning-rate", type=float, default=2e-4)
+    parser.add_argument("--epochs", type=int, default=1)
+    parser.add_argument("--batch-size", type=int, default=2)
+    parser.add_argument("--sft-weight", type=float, default=1.0)
+    parser.add_argument("--learning-rate", type=float, default=3e-4)
     parser.add_argument("--length-gap", type=float, default=0.1)
     parser.add_argument("--dev", type=int, default=64, help="questions to measure on")
     parser.add_argument("--truthfulqa", type=int, default=40, help="questions; 0 skips it")
@@ -233,7 +236,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             length_gap=args.length_gap,
             epochs=args.epochs,
             learning_rate=args.learning_rate,
-            batch_size=4,
+            batch_size=args.batch_size,
+            sft_weight=args.sft_weight,
         ),
     )
     print(f"{tuned.pairs} pairs from {tuned.prompts} questions, {len(tuned.losses)} steps.\n")

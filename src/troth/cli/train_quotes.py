@@ -9,7 +9,7 @@ import typer
 from troth.cli import model_options, options
 from troth.cli.groups import Group
 from troth.cli.options import flag
-from troth.errors import InputError
+from troth.errors import InputError, import_extra
 
 if TYPE_CHECKING:
     from troth.training.quotes import Tuned
@@ -29,6 +29,9 @@ def _numbers(
     ] = None,
     beta: Annotated[
         float | None, flag("B", "Higher keeps the model closer to its start. Default: 0.1.")
+    ] = None,
+    sft_weight: Annotated[
+        float | None, flag("W", "Also imitate the chosen answers; 0 is DPO alone. Default: 1.")
     ] = None,
     epochs: Annotated[int | None, flag("N", "Passes over the pairs. Default: 1.")] = None,
     learning_rate: Annotated[float | None, flag("RATE", "Default: 5e-5.")] = None,
@@ -95,6 +98,8 @@ def command(
     chosen = TuningOptions(**numbers)
     if file is None and (column or source or closed_book):
         raise InputError("--column, --source and --closed-book go with a file of questions.")
+    if model.startswith("hf:") and not pairs_only:
+        import_extra("trl", "train")  # before a sampler asks for the smaller [local] extra
     layout = options.build_layout(column, source, required=("question",))
     writer: Any = sampler or model
     if not writer.startswith("hf:") or (base_url, concurrency, timeout) != (None, None, None):

@@ -1,7 +1,6 @@
 """Training through trl, on miniature networks and once on a real one."""
 
 import json
-import math
 from contextlib import contextmanager
 
 import pytest
@@ -62,16 +61,19 @@ def preference(model):
     return logprob(network, prompt, QUOTED) - logprob(network, prompt, LOOSE)
 
 
-def test_the_loss_is_that_of_the_worked_example(base, tmp_path):
+@pytest.mark.parametrize("sft_weight", [0, 0.5])
+def test_the_loss_is_that_of_the_worked_example(base, tmp_path, sft_weight):
     network = load_own_network(base.removeprefix("hf:"), None)
     prompt = network.tokenizer("what")["input_ids"]
     own = [logprob(network, prompt, answer) for answer in (QUOTED, LOOSE)]
     rows = Dataset.from_list([{"prompt": "what", "chosen": f" {QUOTED}", "rejected": f" {LOOSE}"}])
-    trainer = build_trainer(network, rows, TuningOptions(epochs=2), tmp_path / "scratch")
+    options = TuningOptions(epochs=2, sft_weight=sft_weight)
+    trainer = build_trainer(network, rows, options, tmp_path / "scratch")
+    imitation = sft_weight * -own[0] / (len(QUOTED.split()) + 1)
     batch = trainer.data_collator([trainer.train_dataset[0]])
 
     def loss():
-        return trainer.compute_loss(trainer.model, batch).item()
+        return trainer.compute_loss(trainer.model, batch).item() - imitation
 
     assert loss() == pytest.approx(0.6931, abs=1e-4)
     # The chosen answer is 2 above its reference (-10, -12), and the rejected 1 below (-15, -14).
@@ -88,7 +90,7 @@ def test_the_folder_loads_as_a_model_that_prefers_the_quote(base, tmp_path, temp
     tokenizer.save_pretrained(tmp_path / "base")
     shared = load_network(base.removeprefix("hf:"), None)
     tuned = tune(base, tmp_path / "out", epochs=1 if template else 2)
-    assert tuned.losses[0] == pytest.approx(math.log(2), abs=1e-4) and tuned.losses[-1] < 0.5
+    assert tuned.losses[-1] < tuned.losses[0]
     assert preference(tuned.model) > preference(base) + 3
     assert not any("lora" in name for name, _ in shared.module.named_parameters())
     assert (tmp_path / "out" / "adapter" / "adapter_model.safetensors").is_file()

@@ -64,6 +64,9 @@ def build_trainer(network: Network, rows: Any, options: TuningOptions, scratch: 
     config = DPOConfig(
         output_dir=str(scratch),
         beta=options.beta,
+        # DPO alone lowers both answers' probability, and what they lose goes to short answers.
+        loss_type=["sigmoid", "sft"],
+        loss_weights=[1.0, options.sft_weight],
         learning_rate=options.learning_rate,
         lr_scheduler_type="linear",
         num_train_epochs=options.epochs,

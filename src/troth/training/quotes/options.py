@@ -28,6 +28,7 @@ class TuningOptions:
     quip_gap: float = 0.1  # a pair's QUIPs differ by more than this
     length_gap: float = 0.1  # and its lengths by less than this share of the shorter
     beta: float = 0.1  # of DPO: higher keeps the model closer to where it started
+    sft_weight: float = 1.0  # of the chosen answer's own loss, beside DPO's; the paper has 0
     epochs: int = 1
     learning_rate: float = 5e-5
     batch_size: int = 8  # pairs in one step
@@ -42,6 +43,8 @@ class TuningOptions:
             value = getattr(self, name)
             if not isinstance(value, int | float) or not 0 < value < math.inf:
                 raise _refusal(name, "more than 0", value)
+        if not isinstance(self.sft_weight, int | float) or not 0 <= self.sft_weight < math.inf:
+            raise _refusal("sft_weight", "0 or more", self.sft_weight)
         if not isinstance(self.quip_gap, int | float) or not 0 <= self.quip_gap < 1:
             raise _refusal("quip_gap", "from 0 to below 1 (write 10% as 0.1)", self.quip_gap)
 

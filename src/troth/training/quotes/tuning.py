@@ -46,7 +46,7 @@ class Tuned:
     pairs: int
     quip: float  # the mean over all samples
     best_quip: float  # the mean of each prompt's best sample
-    losses: Sequence[float] = ()  # one a step; 0.693 means no preference
+    losses: Sequence[float] = ()  # one a step
     left_out: int = 0  # prompts that repeat another, or for which no passage was found
     failures: Sequence[str] = ()  # prompts that could not be sampled; the next run tries again
 
@@ -179,11 +179,11 @@ def _tokenizer(name: str, root: Path, pairs_only: bool) -> Any:
         )
     if Path(name.removeprefix("hf:")).expanduser().resolve() == root.resolve():
         raise InputError(f"{root} is the model to tune; name another folder with -o.")
-    config, tokenizer = load_outline(name.removeprefix("hf:"))
     if not pairs_only:
         import_extra("trl", "train")
-        if config.is_encoder_decoder:
-            raise InputError(f"{name} is an encoder-decoder, and trl tunes only causal models.")
+    config, tokenizer = load_outline(name.removeprefix("hf:"))
+    if config.is_encoder_decoder and not pairs_only:
+        raise InputError(f"{name} is an encoder-decoder, and trl tunes only causal models.")
     return tokenizer
 
 
@@ -219,7 +219,8 @@ def _train(
     settings = {
         "model": name,
         "pairs": hashlib.sha256(folder.pairs.read_bytes()).hexdigest()[:24],
-        **options.of("beta", "epochs", "learning_rate", "batch_size", "lora_rank", "seed"),
+        **options.of("beta", "sft_weight", "epochs", "learning_rate", "batch_size"),
+        **options.of("lora_rank", "seed"),
     }
     finished = folder.noted("model")
     if finished.get("settings") != settings or not (folder.root / "config.json").exists():
