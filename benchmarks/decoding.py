@@ -183,7 +183,7 @@ def main(arguments=None):
     chosen = cases(given.data, given.set, given.split)
     # Guides learn from the first train rows.
     chosen = (chosen if given.split == "dev" else chosen[::-1])[: given.rows]
-    model, kept = HFModel(given.model), Kept(Path(given.work) / "replies.jsonl")
+    model, kept = HFModel(given.model, timeout=1e5), Kept(Path(given.work) / "replies.jsonl")
     replies = {method: replies_of(method, model, chosen, given, kept) for method in given.methods}
     judges = Judges(given.checker, given.fluency, given.work)
     results = {method: measured(chosen, some, judges) for method, some in replies.items()}

@@ -14,7 +14,7 @@ from random import Random
 
 import numpy as np
 from common import auroc, bootstrap, print_table, read_set
-from decoding_sets import good_cases
+from decoding_sets import SHARE, good_cases
 
 from troth.draft.decoding import storage
 from troth.draft.decoding.guides import load_guide
@@ -96,6 +96,7 @@ def main(arguments=None):
     parser.add_argument("--rows", type=int, default=800, help="to train on")
     parser.add_argument("--dev-rows", type=int, default=100, help="0 only trains")
     parser.add_argument("--begin-rows", type=int, default=1000)
+    parser.add_argument("--share", type=float, default=SHARE, help="0 takes any dev reply as good")
     given = parser.parse_args(arguments)
 
     model, guides = HFModel(given.model), {}
@@ -113,7 +114,7 @@ def main(arguments=None):
         )
     if not given.dev_rows:
         return
-    held = list(islice(good_cases(given.data, given.set, "dev"), given.dev_rows))
+    held = list(islice(good_cases(given.data, given.set, "dev", given.share), given.dev_rows))
     print(f"Prefixes made from {len(held)} {given.set} dev rows\n")
     header = ["Guide", "Prefixes", "AUROC", "Shuffled", "Partial", "Swapped", "Errors"]
     header += ["Noticed", "Turn within 2 tokens", "Median gap"]

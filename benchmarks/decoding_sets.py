@@ -25,7 +25,7 @@ PROMPTS = {
 }
 MAX_TOKENS = {"wow": 32, "cnndm": 64}
 _NO_PUNCTUATION = str.maketrans(string.punctuation, " " * len(string.punctuation))
-_SHARE = 0.6
+SHARE = 0.85
 
 
 def cases(data, name, split="dev"):
@@ -46,22 +46,22 @@ def cases(data, name, split="dev"):
     ]
 
 
-def good_cases(data, name, split):
+def good_cases(data, name, split, share=SHARE):
     """Those fit to teach a guide. A wizard often says more than the knowledge does, so a reply
-    keeps only the sentences that have most of their content words from it."""
+    keeps only the sentences that have this `share` of their content words from it."""
     for case_id, group, lesson in cases(data, name, split):
         if name == "wow":
             known, text = set(word_keys(lesson.sources)), lesson.answer
             sentences = [text[start:end] for start, end in split_sentences(text)]
-            kept = " ".join(one for one in sentences if _drawn_from(one, known))
+            kept = " ".join(one for one in sentences if _drawn_from(one, known, share))
             lesson = Lesson(lesson.question, lesson.sources, kept)
         if lesson.answer:
             yield case_id, group, lesson
 
 
-def _drawn_from(sentence, known):
-    keys = [key for key in word_keys(sentence) if key not in FUNCTION_KEYS]
-    return len(keys) >= 3 and sum(key in known for key in keys) >= _SHARE * len(keys)
+def _drawn_from(sentence, known, share):
+    keys = [key for key in word_keys(sentence) if key not in FUNCTION_KEYS or key in ("i", "my")]
+    return len(keys) >= 3 and sum(key in known for key in keys) >= share * len(keys)
 
 
 def as_row(lesson):

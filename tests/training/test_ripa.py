@@ -58,7 +58,7 @@ def test_rows_of_dialogue_and_summaries_are_read_as_they_are(tmp_path):
 def test_peoples_labels_and_spans_are_used(tmp_path):
     row = {"question": "when", "sources": ["it opened"], "answer": "it opened in 1925 ."}
     spans = [{"start": 13, "end": 17}, {"start": 10, "end": 12}]
-    rows = [row | {"spans": spans}, row | {"hallucinated": "yes"}, row | {"spans": []}]
+    rows = [row | {"spans": spans}, row | {"correct": "no"}, row | {"spans": []}]
     lessons = list(read_lessons(jsonl(tmp_path / "rows.jsonl", *rows)))
     made = make_examples(miniature("t5"), lessons, [], Random(0))
     assert [token_labels(examples[0], "ripa", Random(0)) for examples in made] == [
@@ -73,6 +73,7 @@ def test_peoples_labels_and_spans_are_used(tmp_path):
     [
         ({"answer": "a", "text": "b"}, "no sources. Name one of 'text' with --column sources="),
         ({"summary": "a", "article": " "}, "its article is empty"),
+        ({"answer": "a", "sources": "b", "label": 0}, "rename it"),
         ({"sources": "b"}, "row 1: it has no answer"),
         ({"answer": "a", "sources": "b", "hallucinated": "perhaps"}, "true or false"),
         ({"answer": "a", "sources": "b", "spans": [{"start": 0, "end": 9}]}, "outside"),
@@ -109,7 +110,10 @@ def test_negatives_share_the_good_answers_tokens_up_to_their_turn(kind):
     for good, *wrong in made:
         for one in wrong:
             assert one.ids != good.ids and one.ids[: one.turn] == good.ids[: one.turn]
-            assert {"shuffle": 0, "swap": 3, "partial": 3}[one.kind] <= one.turn < len(one.ids)
+            assert (
+                one.turn == 0 if one.kind == "shuffle" else one.ids[one.turn] != good.ids[one.turn]
+            )
+    assert any(one.kind == "partial" and one.turn >= 3 for some in made for one in some)
 
 
 def test_the_three_kinds_of_label():

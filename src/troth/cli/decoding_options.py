@@ -5,38 +5,36 @@ from typing import Annotated, Any
 
 import typer
 
-
-def _flag(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False)
+from troth.cli.options import flag
 
 
 def flags(
     guide: Annotated[
         Path | None,
-        _flag("DIR", "A guide from `troth train ripa`. kcts and kwd also work without one."),
+        flag("DIR", "A guide from `troth train ripa`. kcts and kwd also work without one."),
     ] = None,
     simulations: Annotated[
-        int | None, _flag("N", "For kcts: descents of the tree for each token. Default: 50.")
+        int | None, flag("N", "For kcts: descents of the tree for each token. Default: 50.")
     ] = None,
     exploration: Annotated[
-        float | None, _flag("C", "For kcts: lower gives the guide more say. Default: 3.")
+        float | None, flag("C", "For kcts: lower gives the guide more say. Default: 3.")
     ] = None,
     no_early_stop: Annotated[
         bool,
         typer.Option("--no-early-stop", help="For kcts: search on once a token is certain."),
     ] = False,
     guided_tokens: Annotated[
-        int | None, _flag("N", "Guide only the first N tokens; the model finishes alone.")
+        int | None, flag("N", "Guide only the first N tokens; the model finishes alone.")
     ] = None,
     top_k: Annotated[
-        int | None, _flag("N", "Tokens that a guide chooses among. Default: 50.")
+        int | None, flag("N", "Tokens that a guide chooses among. Default: 50.")
     ] = None,
     strength: Annotated[
         float | None,
-        _flag("X", "How hard to steer. Default: 1 for kwd and fudge, 0.25 for nado, 0.5 for cad."),
+        flag("X", "How hard to steer. Default: 1 for kwd and fudge, 0.25 for nado, 0.5 for cad."),
     ] = None,
     repetition_penalty: Annotated[
-        float | None, _flag("X", "For decoding with a guide; 1 is none. Default: 1.2.")
+        float | None, flag("X", "For decoding with a guide; 1 is none. Default: 1.2.")
     ] = None,
 ) -> dict[str, Any]:
     given: dict[str, Any] = {

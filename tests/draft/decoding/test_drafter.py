@@ -84,7 +84,7 @@ def test_a_long_source_is_narrowed_and_the_report_says_so(models):
     ],
 )
 def test_rows_that_cannot_be_guided_say_why(models, row, said):
-    with pytest.raises(StepError, match=said):
+    with pytest.raises((StepError, InputError), match=said):
         drafted(models["llama"], row=row)
 
 

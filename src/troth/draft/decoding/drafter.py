@@ -99,11 +99,11 @@ class GuidedDraft:
         if not row.question or not row.question.strip():
             raise StepError("the row has no question")
         if not self._library.covers(row):
-            raise StepError(
+            raise InputError(
                 f"{method} keeps to sources, and there are none; add --source or --index"
             )
         if row.schema is not None:
-            raise StepError(f"{method} writes prose and cannot follow a schema; use --draft plain")
+            raise InputError(f"{method} writes prose and cannot follow a schema; use --draft plain")
         finder = Finder(self._library, row, run)
         found = await finder.find(row.question)
         row = replace(row, sources=finder.sources)

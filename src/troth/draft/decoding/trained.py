@@ -6,6 +6,7 @@ model proposes tokens, even on another thread, and the weights are in memory onc
 
 import copy
 import hashlib
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from transformers import DynamicCache
 from transformers.pytorch_utils import Conv1D
 
 from troth.draft.decoding.guides import Prefix, Scorer, text_of
-from troth.draft.decoding.words import FEATURES, SourceWords
+from troth.draft.decoding.words import FEATURES, KINDS, SourceWords
 from troth.errors import SetupError
 from troth.models.hf.network import Network
 from troth.models.hf.tree import can_cache, open_reader, opening_ids, with_cache
@@ -51,6 +52,10 @@ class Head(nn.Module):
         self.state = nn.Linear(width, _WIDTH)
         self.words = nn.Linear(FEATURES, _WIDTH + 1)
         self.out = nn.Linear(_WIDTH, 1, bias=False)
+        with torch.no_grad():  # it starts out much like the guide that needs no training
+            self.words.weight[0] = 0
+            self.words.weight[0, : len(KINDS)] = torch.tensor([*map(math.log, KINDS.values())])
+            self.words.bias[0] = 1
 
     def forward(self, states: Tensor, features: Tensor) -> Tensor:
         words = self.words(features)

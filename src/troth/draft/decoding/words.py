@@ -14,7 +14,15 @@ from troth.measure.grounding.amounts import agrees
 from troth.text import lexicon
 from troth.text.quantities import find_quantities
 from troth.text.sentences import split_sentences
-from troth.text.words import FUNCTION_KEYS, LIGHT_KEYS, WORD, is_negation, key_of, word_keys
+from troth.text.words import (
+    FUNCTION_KEYS,
+    LIGHT_KEYS,
+    UNSPACED,
+    WORD,
+    is_negation,
+    key_of,
+    word_keys,
+)
 
 # Each kind of word, and what it leaves of the chance that the reply is grounded.
 # Trained guides are stored with weights in this order.
@@ -38,7 +46,7 @@ FEATURES = 2 * len(KINDS) + 4
 _MAY_CHANGE = frozenset(["jump", "asked", "unknown", "name", "number", "negation"])
 _PERSONAL = frozenset(["i", "me", "my", "mine", "myself"])
 _SENTENCE_END = re.compile(r"[.!?]\W*\s|[\n。！？]")
-_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")  # each counts as a word
+_UNSPACED = re.compile(f"[{UNSPACED}]")  # each counts as a word
 _HALF_WRITTEN = re.compile(r"(?:(?<=\d)[.,:]|['’]|\ufffd+)?\Z")
 _NEGATION_REACH = 3  # words
 _IDLE_RUN = 4  # words

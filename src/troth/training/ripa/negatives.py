@@ -19,6 +19,7 @@ from troth.training.ripa.swaps import swapped
 _TEMPERATURE = 1.4
 _TOP_K = 50
 _KEPT, _REMOVED = 3, 5  # the least tokens of a good answer on each side of the cut
+_FROM_NOTHING = 0.3  # the share that keeps none, to teach how the model's own errors begin
 _CONTINUED = 12  # the most tokens that the model adds; the guide must notice early
 _UNRELATED_CHARS = 600  # enough to lead the model astray
 _SPARE = 64  # tokens, for the words around the sources in a prompt
@@ -110,6 +111,7 @@ def _astray(network: Network, lesson: Lesson, other: Lesson, random: Random) -> 
         if len(ids) >= _KEPT + _REMOVED
         else len(ids) // 2
     )
+    cut = 0 if random.random() < _FROM_NOTHING else cut
     prompt = asking(network, other.sources[:_UNRELATED_CHARS], lesson.question)
     spare = network.window - network.window // 4 - _CONTINUED - 2
     limit = cut + min(_CONTINUED, len(ids) - cut + 2)

@@ -57,13 +57,21 @@ def _lesson(row: Row) -> Lesson:
             hint = f" Name one of {others} with --column {field}=NAME." if others else ""
             raise ValueError(f"it has no {field}.{hint}")
     question = row.question or (row.history[-1].content if row.history else _SUMMARISE)
-    label, spans = cell("hallucinated"), read_spans(replace(row, answer=answer), True)
-    if is_blank(label):
-        wrong = bool(spans)
-    elif 0 <= (grade := read_grade(label)) <= 1:
-        wrong = grade > 0
-        if spans and not wrong:
-            raise ValueError("it has offending spans, but its `hallucinated` is false")
-    else:
-        raise ValueError(f"its hallucinated is {label!r}; use true or false")
-    return Lesson(question, sources, answer, wrong, min(spans)[0] if spans else None)
+    spans, wrong = read_spans(replace(row, answer=answer), True), _labelled_wrong(row)
+    if spans and wrong is False:
+        raise ValueError("it has offending spans, but is labelled right")
+    turn = min(spans)[0] if spans else None
+    return Lesson(question, sources, answer.rstrip(), bool(wrong or spans), turn)
+
+
+def _labelled_wrong(row: Row) -> bool | None:
+    """None for a row without a label, whose answer is taken to be good."""
+    cell = Record(0, row.extra).get
+    for column in ("hallucinated", "correct"):
+        if not is_blank(label := cell(column)):
+            if not 0 <= (grade := read_grade(label)) <= 1:
+                raise ValueError(f"its {column} is {label!r}; use true or false")
+            return grade > 0 if column == "hallucinated" else grade < 1
+    if not is_blank(cell("label")):
+        raise ValueError("its label could mean either; rename it to `correct` or `hallucinated`")
+    return None

@@ -59,8 +59,10 @@ def train_guide(
     if labels not in LABELS:
         raise InputError(f"There are no labels {labels!r}. Choose from {', '.join(LABELS)}.")
     network = model.network
-    pairs = [(one, fit) for one in lessons if (fit := fitted(one, network))]
-    used, left_out = _split([fit for _, fit in pairs], len(lessons) - len(pairs), Random(seed))
+    pairs = [(one, usable) for one in lessons if (usable := fitted(one, network))]
+    used, left_out = _split(
+        [usable for _, usable in pairs], len(lessons) - len(pairs), Random(seed)
+    )
     passes = range(epochs or math.ceil(_LEAST_SEEN / len(used)))
     order = [one for at in passes for one in Random(f"{seed}/{at}").sample(used, len(used))]
     rounds = [order[start : start + _ROUND] for start in range(0, len(order), _ROUND)]
@@ -78,7 +80,7 @@ def train_guide(
     quality = _prefix_auroc(guide, left_out, pool, Random(seed))
     storage.write_guide(output, guide, model.name, rows=len(used))
     (output / CHECKPOINT).unlink()
-    cut = sum(one is not fit for one, fit in pairs)
+    cut = sum(one is not usable for one, usable in pairs)
     return Trained(len(used), len(left_out), len(lessons) - len(pairs), cut, resumed, quality)
 
 
