@@ -69,7 +69,7 @@ class Index:
             chosen.append((int(numbers[shown]), round(float(scores[place]), 4)))
         entries = self._store.at([number for number, _ in chosen])
         return [
-            Hit(**entries[number].model_dump() | {"score": score})
+            Hit.model_validate(entries[number].model_dump() | {"score": score})
             for number, score in chosen
             if number in entries
         ]
@@ -110,7 +110,7 @@ class Index:
 
     def _saved(self, built: _Built) -> _Built:
         about = {"version": self._ranker.version, "era": built.era, "fitted": built.fitted}
-        arrays = about | _flat("model", built.model) | _flat("part", built.parts[0])
+        arrays: Arrays = about | _flat("model", built.model) | _flat("part", built.parts[0])
         # A small index is mostly the empty places of its hash tables; a large one must load fast.
         save = np.savez_compressed if len(built.parts[0]["numbers"]) <= _BATCH else np.savez
         # A read-only memory is searched all the same.
@@ -170,7 +170,7 @@ def _read(path: Path) -> Arrays:
 
 
 def _flat(group: str, arrays: Arrays) -> Arrays:
-    flat = {}
+    flat: Arrays = {}
     for name, array in arrays.items():
         if sparse.issparse(array):
             flat |= {f"{group}.{name}.{piece}": getattr(array, piece) for piece in _SPARSE}

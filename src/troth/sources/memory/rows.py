@@ -54,7 +54,7 @@ def read_questions(
     mapped = {name: column for name, column in (columns or {}).items() if name not in _OWN}
     layout = Layout(mapped, required=("question",))
     if from_file := isinstance(rows, str | PathLike):
-        records = map(_unguarded, read_records(rows, expect=[*layout.expected(), *expect]))  # type: ignore[arg-type]
+        records = map(_unguarded, read_records(rows, expect=[*layout.expected(), *expect]))
     else:
         records = map(_record, enumerate(_listed(rows), 1))
     mine, theirs = tee(records)
