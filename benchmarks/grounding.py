@@ -174,6 +174,11 @@ def main():
                 report.model_copy(update={"provenance": same}) for report in results[name][1]
             )
             write_reports(args.reports / f"{name}-{args.split}.jsonl", reports)
+    if len(results) > 1:
+        every = zip(*(columns(*pair) for pair in results.values()), strict=True)
+        wrong, risk, _, groups = map(np.concatenate, every)
+        pooled = bootstrap(ece, 1 - risk, ~wrong * 1.0, groups=groups, resamples=300)
+        print(f"ECE over all {len(risk):,} answers: {pooled}\n")
     if "ragtruth" in results:
         ragtruth_table(*results.pop("ragtruth"))
     if results:

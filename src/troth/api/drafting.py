@@ -54,7 +54,7 @@ class Drafting:
         inner = self._named(draft, model, library, checker) if isinstance(draft, str) else draft
         if self.memory is None:
             return inner
-        chosen = {"examples": self.examples, "retrieval": self.retrieval}
+        chosen: dict[str, Any] = {"examples": self.examples, "retrieval": self.retrieval}
         return memory.MemoryDraft(
             model, self.memory, inner=inner, library=library, **chosen, **self.wording()
         )

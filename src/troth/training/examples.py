@@ -55,7 +55,7 @@ def make_example(
         return None
     inputs = build_inputs(analyses, passages, row.question)
     if read:  # the screen may have been trained on this row, so its member that was not is asked
-        odds = screen and screen.member(labelled.fold(FOLDS)).predict(inputs)[1]
+        odds = screen.member(labelled.fold(FOLDS)).predict(inputs)[1] if screen else None
         inputs = with_readings(inputs, analyses, read, odds)
     spans = labelled.spans if labelled.wrong else ()
     words = [target for analysis in analyses for target in _word_targets(analysis, spans)]

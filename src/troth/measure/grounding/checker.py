@@ -156,9 +156,8 @@ class _Check:
         inputs = build_inputs(analyses, passages, self.row.question)
         if self.encoder:
             screen = self.network.screen
-            inputs = with_readings(
-                inputs, analyses, self._read, screen and screen.predict(inputs)[1]
-            )
+            odds_unread = screen.predict(inputs)[1] if screen else None
+            inputs = with_readings(inputs, analyses, self._read, odds_unread)
         word_odds, claim_odds = self.network.predict(inputs)
         by_claim = np.split(word_odds, np.cumsum(inputs.sizes))
         for place, analysis in enumerate(analyses):

@@ -57,7 +57,8 @@ def with_readings(
 ) -> Inputs:
     """Add what the encoder makes of the claims that `odds` leave in doubt, or of all of them."""
     pairs = [analysis.pair for analysis in analyses]
-    places = range(len(pairs)) if odds is None else np.flatnonzero(worth_reading(odds, pairs))
+    wanted = [True] * len(pairs) if odds is None else worth_reading(odds, pairs).tolist()
+    places = [place for place in range(len(pairs)) if wanted[place]]
     readings = dict(zip(places, read([pairs[place] for place in places]), strict=True))
     width = readings[places[0]].states.shape[1]
     word_states = np.zeros((len(inputs.keys), width), np.float16)
