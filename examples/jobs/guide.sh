@@ -5,7 +5,7 @@ examples=$(dirname "$0")/..
 model=${HF_MODEL:-hf:google/flan-t5-small}
 
 # These few rows only show the steps. A useful guide takes a few hundred.
-head -n 9 "$examples/grounded.jsonl" > guide-rows.jsonl
+head -n 12 "$examples/grounded.jsonl" > guide-rows.jsonl
 troth train ripa guide-rows.jsonl --model "$model" --epochs 1 -o guide
 
 troth ask "How long do I have to return an item?" --source "$examples/returns.md" \
