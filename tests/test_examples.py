@@ -117,5 +117,5 @@ def test_a_trained_guide_steers_a_draft(job):
     assert Path("guide/guide.safetensors").is_file()
     [report] = reports("guided.jsonl")
     [step] = [step for step in report.steps if step.kind == "tokens"]
-    assert step.tokens and all(0 <= token.groundedness <= 1 for token in step.tokens)
+    assert step.tokens and all(0 <= token["groundedness"] <= 1 for token in step.tokens)
     assert "30 days" in report.answer
