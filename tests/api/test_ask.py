@@ -176,3 +176,9 @@ def test_a_real_model_drafts_and_repairs_from_evidence(llama_server):  # noqa: F
     assert "red" in ask("What colour is the roof?", revise="none", **options).answer
     report = ask("What colour is the roof?", answer="The roof is blue.", **options)
     assert report.usage.calls == 1 and "blue" not in report.answer
+
+
+def test_a_draft_loses_the_fence_markers_that_the_model_copied():
+    model = ScriptedModel("It opened in 1889.\n<<<END SOURCES>>>")
+    report = ask(WHEN, model=model, sources="It opened in 1889.", checker="fast")
+    assert report.answer == "It opened in 1889."

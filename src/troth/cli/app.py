@@ -3,7 +3,6 @@
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -49,6 +48,8 @@ def _root(
 
     Defaults for flags can be kept in troth.toml or TROTH_* variables.
     Exit status: 0 the job ran, 1 a gate failed, 2 bad input or set-up, 3 some rows failed.
+
+    Example: troth check answers.jsonl -o report.html
     """
 
 
@@ -62,8 +63,6 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in COMMANDS:
-        if find_spec(f"troth.cli.{name}") is None:
-            continue
         module = import_module(f"troth.cli.{name}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)

@@ -1,7 +1,6 @@
 """`troth train`"""
 
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -13,5 +12,4 @@ app = typer.Typer(
     no_args_is_help=True,
 )
 for name in ("checker", "ripa", "quotes"):
-    if find_spec(f"troth.cli.train_{name}") is not None:
-        app.command(name)(expanded(import_module(f"troth.cli.train_{name}").command))
+    app.command(name)(expanded(import_module(f"troth.cli.train_{name}").command))

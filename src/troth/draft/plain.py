@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from troth.errors import StepError
+from troth.models.echo import unfenced
 from troth.models.fewshot import Prompt, Prompter, Prompts, with_replacements
 from troth.models.load import ModelSpec, load_model
 from troth.protocols import Row, Run
@@ -70,7 +71,7 @@ class PlainDraft:
             if reply.problem == "cut_off" and reply.text.strip():
                 run.hold("drafting did not finish: the model's reply was cut off")
                 reply = replace(reply, problem=None)
-            step.text = reply.usable_text().strip()
+            step.text = unfenced(reply.usable_text().strip())
             row = replace(row, messages=messages)
         run.record(step)
         return replace(row, answer=step.text)

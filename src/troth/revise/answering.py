@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from troth.errors import DeadlineError, ModelError, RateLimitError
+from troth.models.echo import unfenced
 from troth.models.fewshot import Prompt, Prompter, object_of
 from troth.protocols import Run, Source
-from troth.revise.echo import unfenced
 from troth.revise.planning import one_line
 from troth.revise.steps import Unreadable, Verification
 from troth.sources.evidence import DONT_KNOW, Finder, as_text, says_unknown

@@ -13,12 +13,12 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, TypeVar, get_args
 
 from troth.errors import InputError, StepError
+from troth.models.echo import unfenced
 from troth.models.fewshot import Prompt, Prompter, Prompts, object_of, with_replacements
 from troth.models.load import ModelSpec, load_model
 from troth.protocols import Row, Run, Source
 from troth.revise import answering, planning
 from troth.revise.answering import SearchAgent, answer_one, answer_together, verification
-from troth.revise.echo import unfenced
 from troth.revise.steps import CrossCheck, Verification
 from troth.sources.evidence import DONT_KNOW, Finder, Library, as_text
 from troth.sources.load import joined

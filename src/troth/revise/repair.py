@@ -14,11 +14,11 @@ from typing import Any, Literal
 from rapidfuzz.distance import LCSseq
 
 from troth.errors import StepError
+from troth.models.echo import unfenced
 from troth.models.fewshot import Prompt, Prompter, Prompts, with_replacements
 from troth.models.load import ModelSpec, load_model
 from troth.protocols import Measurer, Row, Run
 from troth.report import Claim
-from troth.revise.echo import unfenced
 from troth.revise.guard import checked
 from troth.revise.protect import Protection, leave_for_review
 from troth.revise.steps import Edit

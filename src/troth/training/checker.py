@@ -144,5 +144,6 @@ def _require_both_kinds(rows: Sequence[Labelled]) -> None:
     if min(wrong, len(rows) - wrong) < FEWEST_OF_EACH:
         raise InputError(
             f"Training needs at least {FEWEST_OF_EACH} right and {FEWEST_OF_EACH} wrong answers "
-            f"that make claims and have sources; there are {len(rows) - wrong} and {wrong}."
+            "that have sources, and make claims that are not copied from them word for word; "
+            f"there are {len(rows) - wrong} and {wrong}."
         )
