@@ -130,8 +130,6 @@ def command(
 
 
 def _show(tuned: "Tuned") -> None:
-    from statistics import fmean
-
     from troth.views.safe import one_line
     from troth.views.wording import counted
 
@@ -142,13 +140,13 @@ def _show(tuned: "Tuned") -> None:
         )
         print(f"{counted(tuned.pairs, 'pair')} in {tuned.pairs_file}.")
     if tuned.model is not None:
-        last = fmean(tuned.losses[-max(len(tuned.losses) // 10, 1) :])
         steps = counted(len(tuned.losses), "step")
-        print(f"Trained for {steps}; the loss went from {tuned.losses[0]:.2f} to {last:.2f}.")
-        print(f"Use it with --model {tuned.model}")
+        print(f"Trained for {steps}. Use it with --model {tuned.model}")
     notes = [one_line(reason, 300) for reason in tuned.failures[:_FAILURES_SHOWN]]
     if tuned.failures:
-        notes += [f"{counted(len(tuned.failures), 'prompt')} got no samples; run again to retry."]
+        notes += [
+            f"{counted(len(tuned.failures), 'prompt')} could not be sampled; run again to retry."
+        ]
     if tuned.left_out:
         notes += [
             f"Left out {counted(tuned.left_out, 'prompt')}: repeated, or no passage was found."

@@ -252,7 +252,7 @@ def test_the_command_makes_pairs_from_a_server(
     mock_openai.reply = good
     mock_openai.queue = [good, error(400, "The prompt is past the maximum context length")]
     ran = cli(*command, "--concurrency", 1)
-    assert ran.status == 3 and "1 prompt got no samples" in ran.err
+    assert ran.status == 3 and "1 prompt could not be sampled" in ran.err
     ran = cli(*command)
     assert (ran.status, len(mock_openai.requests)) == (0, 3)
     assert "Mean QUIP 0.50" in ran.out and "2 pairs in" in ran.out
