@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -214,7 +215,8 @@ def test_a_reader_that_leaves_early_ends_the_run_quietly():
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_keeps_whole_lines_under_another_name(stop):
     command = [*PROGRAM, table(*[RIGHT] * 20_000), "-o", "out.jsonl"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    heeded = partial(signal.signal, stop, signal.SIG_DFL)  # a background job inherits SIG_IGN
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heeded) as process:
         while process.poll() is None and not any(
             path.stat().st_size > 5_000 for path in Path().glob(".out.jsonl.job/reports.jsonl")
         ):
