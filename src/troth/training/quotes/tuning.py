@@ -98,7 +98,7 @@ def train_quotes(
     name = _name(model)
     tokenizer = _tokenizer(name, root, pairs_only)
     wording = _wording(prompts, raw=tokenizer is not None and not tokenizer.chat_template)
-    library = None if closed_book else Library(corpus and Corpus(corpus), passages)
+    library = None if closed_book else Library(Corpus(corpus) if corpus else None, passages)
     asked = wait_for(asking.question_tasks(rows, library, wording, system))
     unfound = len(rows) - len(asked)
     if corpus and openings:
