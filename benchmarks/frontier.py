@@ -118,7 +118,7 @@ def draw(path, measured, peer_rate):
         colour = "#2455c8" if name in ("full", "small", "fast") else "#666666"
         spread = [[f1.value - f1.low], [f1.high - f1.value]]
         axes.errorbar(rate, f1.value, spread, fmt="o", color=colour, elinewidth=0.8)
-        place = {"xytext": (-6, 4), "ha": "right"} if name == "small" else {"xytext": (6, 4)}
+        place = {"xytext": (-6, 4), "ha": "right"} if name == "full" else {"xytext": (6, 4)}
         axes.annotate(name, (rate, f1.value), textcoords="offset points", color=colour, **place)
     (peer, peer_f1), (judge, judge_f1) = PUBLISHED.items()
     axes.plot(peer_rate, peer_f1, "D", color="#b3541e", markerfacecolor="none")
