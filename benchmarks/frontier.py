@@ -30,7 +30,7 @@ from troth.text.claims import split_claims
 from troth.text.words import FUNCTION_KEYS, word_keys
 
 BASELINE = "answerdotai/ModernBERT-base"
-# Task F1 on RAGTruth's whole test split, from the LettuceDetect paper (Kovács and Recski, 2025).
+# Published task F1, on RAGTruth's whole test split.
 PUBLISHED = {"LettuceDetect-base": 0.68, "GPT-4 as judge": 0.57}
 
 
