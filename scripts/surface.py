@@ -61,6 +61,8 @@ def parameters(thing):
     """Each as a caller depends on it: its place if it has one, and whether it must be given."""
     if not callable(thing) or (inspect.isclass(thing) and issubclass(thing, Exception)):
         return
+    if hasattr(thing, "model_rebuild"):
+        thing.model_rebuild()  # until its first use, such a class shows no fields
     for place, one in enumerate(inspect.signature(thing).parameters.values()):
         if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD):
             where = "" if one.kind == one.KEYWORD_ONLY else f"{place}: "
