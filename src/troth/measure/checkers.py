@@ -31,11 +31,12 @@ def _named(spec: str | os.PathLike[str], model: ModelSpec | None) -> Measurer:
         from troth.measure.judge import CascadeChecker, LLMChecker
 
         return (LLMChecker if spec == "llm" else CascadeChecker)(load_model(model))
-    if spec not in ("full", "small", "fast") and not Path(spec).is_dir():
+    from troth.measure.grounding.checker import LocalChecker
+    from troth.measure.grounding.shipped import NAMES
+
+    if spec not in NAMES and not Path(spec).is_dir():
         raise InputError(
             f"There is no checker {os.fspath(spec)!r}. "
             "Choose full, small, fast, llm, cascade, or a folder written by `troth train checker`."
         )
-    from troth.measure.grounding.checker import LocalChecker
-
     return LocalChecker(os.fspath(spec))
