@@ -217,3 +217,7 @@ def test_a_real_model_writes_candidates_and_the_best_that_passes_is_kept():
     assert [one.quip for one in step.candidates] == [
         INDEX.quip(one.text) for one in step.candidates
     ]
+
+
+def test_a_copied_marker_is_no_part_of_a_candidate():
+    assert drafted(["<<<SOURCES>>>", f"<<<SOURCES>>>\n{EXACT}\n<<<END SOURCES>>>"])[0] == EXACT

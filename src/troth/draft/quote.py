@@ -15,6 +15,7 @@ from troth.draft.plain import Draft
 from troth.errors import InputError, StepError
 from troth.measure.checkers import CheckerSpec, load_checker
 from troth.models.base import Reply
+from troth.models.echo import without_markers
 from troth.models.fewshot import Prompt, Prompter, Prompts, with_replacements
 from troth.models.load import ModelSpec, load_model
 from troth.protocols import Row, Run
@@ -122,7 +123,8 @@ class QuoteDraft:
         return replace(row, answer=step.text)
 
     async def _best(self, replies: Sequence[Reply], row: Row, run: Run) -> str:
-        usable = [one for one in replies if one.problem in (None, "cut_off") and one.text.strip()]
+        bare = [replace(one, text=without_markers(one.text)) for one in replies]
+        usable = [one for one in bare if one.problem in (None, "cut_off") and one.text]
         if not usable:
             replies[0].usable_text()  # raises with the cause, where the model named one
             raise StepError("the model's replies were empty")

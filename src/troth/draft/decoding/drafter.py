@@ -15,6 +15,7 @@ from troth.draft.decoding.options import METHODS, DecodingOptions
 from troth.errors import ContextOverflowError, InputError, ModelError, StepError
 from troth.models.base import Model, Reply, Request
 from troth.models.cache import CachedModel
+from troth.models.echo import unfenced
 from troth.models.fewshot import Prompter, Prompts, with_replacements
 from troth.models.hf.model import MAX_TOKENS, HFModel
 from troth.models.load import ModelSpec, load_model
@@ -113,7 +114,7 @@ class GuidedDraft:
         shown, task = await asyncio.to_thread(self._fitted, row, found, run)
         messages = self._messages(row, shown)
         reply = await self._reply(task, messages, run)
-        if not (text := reply.text.strip()):
+        if not (text := unfenced(reply.text.strip())):
             raise ModelError("the model's reply was empty")
         if reply.problem == "cut_off":
             run.hold("drafting did not finish: the model's reply was cut off")
