@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
@@ -60,16 +62,14 @@ def test_a_local_folder_stands_in_for_the_hub(monkeypatch, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == [encoder.build]
 
     # A machine with only this model goes on checking, and its reports say with what.
-    for variable in (str(folder), ""):
+    offline = Mock(side_effect=SetupError("no route to the hub"))
+    monkeypatch.setattr("troth.models.encoders.fetch", offline)
+    for variable in (str(folder), "", ""):
         monkeypatch.setenv("TROTH_ENCODER", variable)
-        monkeypatch.setattr("troth.models.encoders.fetch", offline)
         report = troth.check("The tower opened in 1898.", "It opened in 1889.")
         assert report.provenance["measure"][0]["encoder"] == SMALL.revision
         assert "Checked by small" in report.warnings[0]
-
-
-def offline(*args):
-    raise SetupError("no route to the hub")
+    assert offline.call_count == 1
 
 
 def test_a_failed_download_names_both_ways_out(monkeypatch, tmp_path, cli):

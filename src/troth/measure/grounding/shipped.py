@@ -6,6 +6,7 @@ from pathlib import Path
 from troth.errors import SetupError
 from troth.measure.grounding.network import Network
 from troth.models.encoders import BASE, SMALL, converted, is_converted, own_copy
+from troth.models.hub import cache_dir
 
 NAMES = ("full", "small", "fast")
 
@@ -21,10 +22,16 @@ def at_hand(name: str) -> str:
         return name
     if own_copy(SMALL):
         return "small"
+    return "full" if is_converted(BASE) else _after_download(cache_dir())
+
+
+@cache
+def _after_download(folder: Path) -> str:
+    """Tried once for each cache folder, so that an offline machine does not wait at every check."""
     try:
         converted(BASE)
     except SetupError:
         if not is_converted(SMALL):
             raise
         return "small"
-    return name
+    return "full"
