@@ -14,10 +14,13 @@ import json
 import random
 import re
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from common import bootstrap, print_table, read_set
+from rapidfuzz import fuzz
+from rapidfuzz.distance import Levenshtein
 
 from troth.api.memory import Memory
 from troth.api.memory_learning import is_right
@@ -27,8 +30,8 @@ from troth.draft.plain import PlainDraft
 from troth.errors import ModelError
 from troth.io.atomic import write_text
 from troth.models.load import load_model
-from troth.protocols import Row, Run
-from troth.sources.memory.entries import Entry, digest
+from troth.protocols import Message, Row, Run
+from troth.sources.memory.entries import Entry, digest, question_key
 from troth.sources.memory.searching import RETRIEVALS
 
 TEMPLATE_SETS = ("svamp", "asdiv", "mawps")
@@ -39,11 +42,19 @@ SYSTEM = 'Solve the problem in a few short steps. End with "Answer:" and the num
 PLANS = {"gsm8k": (100, 1, 192, 300)} | dict.fromkeys(TEMPLATE_SETS, (200, 2, 128, 10**6))
 
 
+def entry_of(row):
+    return Entry(**{field: row[field] for field in FIELDS})
+
+
+def solved(args, name, longest):
+    rows = read_set(args.data, name, "train")
+    return [row for row in rows if len(row["question"] + entry_of(row).worked()) <= longest]
+
+
 def stored(args, name, longest=10**6):
-    rows = [{field: row[field] for field in FIELDS} for row in read_set(args.data, name, "train")]
-    rows = [row for row in rows if len(row["question"] + Entry(**row).worked()) <= longest]
+    rows = solved(args, name, longest)
     memory = Memory(args.out / f"{name}-{len(rows)}")
-    memory.add(rows)
+    memory.add({field: row[field] for field in FIELDS} for row in rows)
     return memory
 
 
@@ -58,6 +69,31 @@ def kind_of(row):
     """Its template; or where it has none its operations, in any order, with repeats."""
     sums = " ".join(equation.partition("=")[0] for equation in row["equations"])
     return row["template"] or "".join(sorted(re.findall(r"(?<=[\d)])[-+*/]", sums)))
+
+
+class Oracle:
+    """Shows the examples nearest in kind to the question's own solution, and then in wording.
+
+    It has seen the solution, so it is no method: it tells what retrieval by structure could give.
+    """
+
+    def __init__(self, inner, train, asked, examples):
+        self.inner, self.train, self.examples = inner, train, examples
+        self.kinds = {row["question"]: kind_of(row) for row in asked}
+
+    async def draft(self, row, run):
+        def distance(other):
+            apart = Levenshtein.distance(kind_of(other), self.kinds[row.question])
+            return apart, -fuzz.token_set_ratio(other["question"], row.question)
+
+        others = {question_key(one["question"]): one for one in self.train}
+        others.pop(question_key(row.question), None)
+        turns = [
+            Message(role, text)
+            for one in sorted(others.values(), key=distance)[: self.examples][::-1]
+            for role, text in (("user", one["question"]), ("assistant", entry_of(one).worked()))
+        ]
+        return await self.inner.draft(replace(row, history=tuple(turns)), run)
 
 
 def retrieval(args, model):
@@ -111,13 +147,13 @@ def accuracy(args, model):
         wording = {"system": SYSTEM, "max_tokens": cap}
         results = {}
         for way in args.retrievals or ("none", *RETRIEVALS[::-1]):
-            drafter = (
-                PlainDraft(model, **wording)
-                if way == "none"
-                else MemoryDraft(
+            drafter = PlainDraft(model, **wording)
+            if way == "oracle":
+                drafter = Oracle(drafter, solved(args, name, longest), rows, examples)
+            elif way != "none":
+                drafter = MemoryDraft(
                     model, memory, examples=examples, retrieval=way, exclude_same=True, **wording
                 )
-            )
             results[way] = wait_for(answered(drafter, rows))
             path = args.out / f"{name}-{way}-{digest(repr((plan, model.name)))}.json"
             write_text(path, json.dumps(results[way], indent=1))
@@ -205,7 +241,7 @@ def main(argv=None):
     parser.add_argument("--model", metavar="NAME[=URL]", help="for accuracy and obfuscation")
     parser.add_argument("--concurrency", type=int, default=6)
     parser.add_argument("--sets", nargs="+", choices=PLANS)
-    parser.add_argument("--retrievals", nargs="+", choices=("none", *RETRIEVALS))
+    parser.add_argument("--retrievals", nargs="+", choices=("none", *RETRIEVALS, "oracle"))
     for flag in ("--questions", "--examples", "--max-tokens", "--example-chars"):
         parser.add_argument(flag, type=int)
     parser.add_argument("--entries", type=int, default=100_000, help="for speed")

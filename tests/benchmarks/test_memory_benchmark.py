@@ -45,6 +45,14 @@ def test_accuracy_is_paired_counts_a_cut_reply_wrong_and_resumes(run, mock_opena
     assert run(words) == out and len(mock_openai.requests) == 8
 
 
+def test_the_oracle_shows_the_same_kind_but_never_the_question(run, mock_openai):  # noqa: F811
+    kinds = {row["question"]: row["id"].split("-")[0] for row in problems(16) + problems(4, 1)}
+    run(f"--only accuracy --retrievals oracle --examples 1 --model mock={mock_openai.url}")
+    pairs = [[body["messages"][at]["content"] for at in (1, -1)] for body in mock_openai.requests]
+    assert all(shown != asked for shown, asked in pairs)
+    assert sum(kinds[shown] == kinds[asked] for shown, asked in pairs) == 3
+
+
 def test_speed_stores_as_many_as_it_says(run):
     assert "30 entries, 4 searches" in run("--only speed --entries 30 --retrievals bm25")
 
