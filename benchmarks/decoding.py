@@ -27,6 +27,7 @@ from troth.blocking import wait_for
 from troth.draft.decoding import DecodingOptions, GuidedDraft
 from troth.draft.plain import PlainDraft
 from troth.measure.checkers import load_checker
+from troth.models.entailment import load_entailment
 from troth.models.hf import HFModel
 from troth.protocols import Run
 from troth.text.sentences import split_sentences
@@ -85,10 +86,12 @@ def replies_of(method, model, chosen, given, kept):
 
 
 class Judges:
-    """Neither guided any search: Troth's checker, and a language model that wrote no reply."""
+    """None guided any search: Troth's checker, a language model that wrote no reply, and if asked
+    for a bare entailment model, which unlike the checker and the guides counts no shared words."""
 
-    def __init__(self, checker, fluency, work):
+    def __init__(self, checker, fluency, entailment, work):
         self.names = checker, fluency
+        self.entailment = load_entailment() if entailment else None
         self.checker, self.network = load_checker(checker), HFModel(fluency).network
         self.kept = Kept(Path(work) / "judged.jsonl")
 
@@ -99,6 +102,12 @@ class Judges:
             return {"verdict": found.verdict, "trust": found.trust, "loss": self.loss(text)}
 
         return self.kept.get((*self.names, case_id, text), make)
+
+    def entailed(self, case_id, lesson, text):
+        def make():
+            return bool(self.entailment.predict([(lesson.sources, text)]).argmax() == 1)
+
+        return self.kept.get(("entailed", case_id, text), make) if self.entailment else math.nan
 
     @torch.inference_mode()
     def loss(self, text):
@@ -117,6 +126,7 @@ def measured(chosen, replies, judges):
             {
                 "Ungrounded": judged["verdict"] in ("contradicted", "unsupported"),
                 "Supported": judged["verdict"] == "supported",
+                "Entailed": judges.entailed(case_id, lesson, text),
                 "KF1": token_f1(text, lesson.sources),
                 "K-Copy": k_copy(text, lesson.sources),
                 "F1": token_f1(text, reference),
@@ -144,7 +154,7 @@ def print_results(results, groups):
         base = results.get("greedy") if method != "greedy" else None
         yield from (method, shown(np.mean, one["Ungrounded"]))
         yield base and shown(cut, one["Ungrounded"], base["Ungrounded"])
-        yield from (shown(np.mean, one[name]) for name in ("Supported", "K-Copy"))
+        yield from (shown(np.mean, one[name]) for name in (*shares, "K-Copy"))
         yield base and shown(np.mean, one["ROUGE-L"] - base["ROUGE-L"], digits=1)
         speed = (
             lambda tokens, seconds: tokens.sum() / seconds.sum(),
@@ -158,7 +168,10 @@ def print_results(results, groups):
         yield shown(np.median, one["Perplexity"], scale=1)
         yield shown(np.mean, one["Words"], scale=1)
 
-    header = ["Method", "Ungrounded %", "Cut %", "Supported %", "K-Copy", "ROUGE-L against greedy"]
+    unjudged = any(np.isnan(one["Entailed"]).any() for one in results.values())
+    shares = ["Supported"] if unjudged else ["Supported", "Entailed"]
+    header = ["Method", "Ungrounded %", "Cut %", *(f"{name} %" for name in shares), "K-Copy"]
+    header += ["ROUGE-L against greedy"]
     print_table([*header, "Tokens a CPU second"], (list(verdicts(*one)) for one in results.items()))
     overlaps = ["KF1", "F1", "BLEU", "ChrF", "ROUGE-L"]
     header = ["Method", *overlaps, "Median perplexity", "Words"]
@@ -177,6 +190,7 @@ def main(arguments=None):
     parser.add_argument("--methods", nargs="+", default=METHODS)
     parser.add_argument("--checker", default="full")
     parser.add_argument("--fluency", default="hf:distilbert/distilgpt2")
+    parser.add_argument("--entailment", action="store_true", help="a second judge; for wow")
     parser.add_argument("--show", action="store_true", help="print every reply")
     given = parser.parse_args(arguments)
 
@@ -185,7 +199,7 @@ def main(arguments=None):
     chosen = (chosen if given.split == "dev" else chosen[::-1])[: given.rows]
     model, kept = HFModel(given.model, timeout=1e5), Kept(Path(given.work) / "replies.jsonl")
     replies = {method: replies_of(method, model, chosen, given, kept) for method in given.methods}
-    judges = Judges(given.checker, given.fluency, given.work)
+    judges = Judges(given.checker, given.fluency, given.entailment, given.work)
     results = {method: measured(chosen, some, judges) for method, some in replies.items()}
     for place, (_, _, lesson) in enumerate(chosen if given.show else ()):
         print(f"\n{lesson.sources[:300]}\n> {lesson.question}")

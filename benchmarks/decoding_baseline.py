@@ -70,7 +70,9 @@ class Plain:
         )
 
     def tokens(self):
-        return self.searched() if self.method == "kcts" else self.weighted()
+        if self.method == "kcts":
+            return self.searched()
+        return self.weighted() if self.options.beams_for(self.method) == 1 else self.beamed()
 
     def weighted(self):
         prefix, strength = (), self.options.strength_for(self.method)
@@ -78,6 +80,27 @@ class Plain:
             longer = {(*prefix, token): chance for token, chance in self.candidates(prefix)}
             prefix = max(longer, key=lambda one: longer[one] * self.score(one) ** strength)
         return prefix
+
+    def beamed(self):
+        beams, strength = (
+            self.options.beams_for(self.method),
+            self.options.strength_for(self.method),
+        )
+        facts, live, done = {(): (1.0, 1.0)}, [()], []  # each prefix's probability and lowest score
+
+        def rank(prefix):
+            return math.log(facts[prefix][0]) + strength * math.log(facts[prefix][1])
+
+        while True:
+            longer = {(*one, t): facts[one][0] * p for one in live for t, p in self.candidates(one)}
+            for one, chance in longer.items():
+                facts[one] = chance, min(facts[one[:-1]][1], self.score(one))
+            kept = sorted(longer, key=rank, reverse=True)[:beams]
+            done += filter(self.finished, kept)
+            live = [one for one in kept if one not in done]
+            best = max(done + live[:1], key=lambda one: rank(one) / len(one))
+            if not live or (len(done) >= beams and best in done):
+                return best
 
     def searched(self, tokens=math.inf):
         root = Node((), visits=1)

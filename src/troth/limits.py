@@ -26,6 +26,7 @@ MEMORY_EXAMPLES = 100  # from one search of a memory
 MEMORY_SOLUTION_CHARS = 200_000  # the answer, rationale and equations of one entry of a memory
 WEB_QUERY_CHARS = 2_000
 SEARCH_WIDTH = 10_000  # simulations or candidates for one token of guided decoding
+BEAMS = 64  # of weighted decoding
 REQUEST_BYTES = 10 * 2**20  # one request to the server; --max-body changes it
 REQUESTS_AT_ONCE = 64  # that the server works on; --max-requests changes it
 REQUEST_FIELDS = 10_000  # at the top of one row sent to the server

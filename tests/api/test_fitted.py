@@ -6,12 +6,15 @@ from pathlib import Path
 import pytest
 
 import troth
+from tests.support.miniature import saved
 from troth.api.asking import Asking
 from troth.api.check import checking
 from troth.api.extract import extracting
 from troth.api.score import scoring
 from troth.decide.matching import pipeline_of
 from troth.decide.profile import Profile
+from troth.draft.decoding import DecodingOptions
+from troth.errors import SetupError
 from troth.models.scripted import ScriptedModel
 
 pytestmark = pytest.mark.slow
@@ -47,3 +50,20 @@ def test_each_kind_of_pipeline_still_takes_its_profile(build, stored):
     profile = Profile.load(PROFILE).model_copy(update={"pipeline": pipeline_of(stored)})
     described = json.loads(json.dumps(build(profile).describe()))
     assert pipeline_of(described) == pipeline_of(stored)
+
+
+@pytest.mark.parametrize("remembers", [False, True])
+def test_a_profile_fitted_on_one_beam_keeps_one(tmp_path, remembers):
+    model = saved("llama", tmp_path / "model")
+    asked = {"model": model, "draft": "kwd", "checker": "fast"}
+    if remembers:
+        asked["memory"] = troth.Memory(tmp_path / "memory")
+        asked["memory"].add([{"question": "When?", "answer": "1889"}])
+    stored = Asking(**asked).pipeline().describe()
+    draft = stored["draft"].get("draft", stored["draft"])
+    assert (draft.pop("beams"), draft["strength"]) == (4, 3)
+    draft["strength"] = 1.0
+    profile = Profile.load(PROFILE).model_copy(update={"pipeline": pipeline_of(stored)})
+    assert Asking(**asked, profile=profile).pipeline().describe() == stored
+    with pytest.raises(SetupError, match="beams"):
+        Asking(**asked, profile=profile, decoding=DecodingOptions(beams=2)).pipeline()

@@ -7,7 +7,7 @@ from typing import Any
 
 from troth.api import drafting
 from troth.api.drafting import Drafting
-from troth.api.fitted import as_fitted
+from troth.api.fitted import as_fitted, decoding_as_fitted
 from troth.decide.profile import load_decider
 from troth.errors import InputError
 from troth.io.rows import BrokenRow
@@ -98,7 +98,10 @@ class Asking(Drafting):
 
             measurers += [Confidence(model, self.signals, self.samples, max_tokens=self.max_tokens)]
         revisers = self._revisers(model, library, checker, protection)
-        pipeline = Pipeline(measurers, self.drafter(model, library, checker), revisers)
+        fitted = self
+        if str(self.draft).lower() == "kwd":
+            fitted = replace(self, decoding=decoding_as_fitted(self.decoding, self.profile))
+        pipeline = Pipeline(measurers, fitted.drafter(model, library, checker), revisers)
         decider = load_decider(self.profile, pipeline.describe())
         return replace(pipeline, decide=ReviewProtected(decider))
 

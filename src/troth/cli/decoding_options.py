@@ -31,7 +31,13 @@ def flags(
     ] = None,
     strength: Annotated[
         float | None,
-        flag("X", "How hard to steer. Default: 1 for kwd and fudge, 0.25 for nado, 0.5 for cad."),
+        flag(
+            "X", "How hard to steer. Default: kwd 3 (1 with one beam), fudge 1, nado 0.25, cad 0.5."
+        ),
+    ] = None,
+    beams: Annotated[
+        int | None,
+        flag("N", "Unfinished replies to keep. Default: 4 for kwd, 1 for fudge and nado."),
     ] = None,
     repetition_penalty: Annotated[
         float | None, flag("X", "For decoding with a guide; 1 is none. Default: 1.2.")
@@ -44,6 +50,7 @@ def flags(
         "guided_tokens": guided_tokens,
         "top_k": top_k,
         "strength": strength,
+        "beams": beams,
         "repetition_penalty": repetition_penalty,
     }
     given = {name: value for name, value in given.items() if value is not None}

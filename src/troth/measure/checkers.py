@@ -10,10 +10,13 @@ from troth.protocols import Measurer
 CheckerSpec = str | os.PathLike[str] | Measurer
 
 
-def load_checker(spec: CheckerSpec = "full", model: ModelSpec | None = None) -> Measurer:
+def load_checker(
+    spec: CheckerSpec = "full", model: ModelSpec | None = None, *, local: str = "full"
+) -> Measurer:
     """`full`, `small`, `fast`, `llm`, `cascade`, a folder of trained weights, or a `Measurer`.
 
-    Only `llm` and `cascade` use `model`. All but a `Measurer` also audit quotations and citations.
+    Only `llm` and `cascade` use `model`, and `local` is the checker that `cascade` tries first.
+    All but a `Measurer` also audit quotations and citations.
     """
     if isinstance(spec, Measurer):
         return spec
@@ -21,16 +24,18 @@ def load_checker(spec: CheckerSpec = "full", model: ModelSpec | None = None) -> 
         raise InputError(f"A checker is a name, a folder or a Measurer; got {type(spec).__name__}.")
     from troth.measure.quoting.audit import Audited
 
-    return Audited(_named(spec, model))
+    return Audited(_named(spec, model, local))
 
 
-def _named(spec: str | os.PathLike[str], model: ModelSpec | None) -> Measurer:
+def _named(spec: str | os.PathLike[str], model: ModelSpec | None, local: str) -> Measurer:
     if spec in ("llm", "cascade"):
         if model is None:
             raise InputError(f"The {spec} checker needs a model: add --model NAME, or model=.")
         from troth.measure.judge import CascadeChecker, LLMChecker
 
-        return (LLMChecker if spec == "llm" else CascadeChecker)(load_model(model))
+        if spec == "llm":
+            return LLMChecker(load_model(model))
+        return CascadeChecker(load_model(model), local=_named(local, None, local))
     from troth.measure.grounding.checker import LocalChecker
     from troth.measure.grounding.shipped import NAMES
 

@@ -9,6 +9,7 @@ import troth
 from tests.support.miniature import VOCABULARY, miniature, saved
 from troth.draft.decoding import DecodingOptions, GuidedDraft, GuideProcessor
 from troth.errors import DeadlineError, InputError, StepError
+from troth.models.base import Reply
 from troth.models.hf import HFModel
 from troth.models.load import load_model
 from troth.protocols import Message, Row, Run
@@ -103,6 +104,12 @@ def test_a_model_that_would_abstain_is_left_to(models, monkeypatch):
     assert drafted(models["llama"], prompts=unoffered)[0].answer != "I don't know."
 
 
+def test_a_copied_marker_is_no_part_of_the_answer(models, monkeypatch):
+    reply = Reply("It opened in 1889.\n<<<END SOURCES>>>")
+    monkeypatch.setattr("troth.draft.decoding.writing.Writer.write", lambda *given: reply)
+    assert drafted(models["llama"])[0].answer == "It opened in 1889."
+
+
 def test_the_reply_cache_keeps_a_guided_reply_for_the_same_options(models, tmp_path):
     model = load_model(models["llama"], cache=tmp_path)
     (first, paid), (again, free) = drafted(model), drafted(model)
@@ -138,6 +145,8 @@ def test_a_remote_model_is_an_error_that_names_what_works(model):
         (["--draft", "fudge"], "--labels fudge"),
         (["--draft", "kwd", "--simulations", "9"], "goes with --draft kcts"),
         (["--draft", "kcts", "--simulations", "0"], "from 1 to 10,000"),
+        (["--draft", "kwd", "--beams", "65"], "from 1 to 64"),
+        (["--draft", "kcts", "--beams", "2"], "goes with --draft kwd"),
         (["--draft", "cad", "--strength", "nan"], "0 or more"),
         (["--draft", "kcts", "--guide", "nowhere"], "no guide in nowhere"),
         (["--top-k", "5"], "goes with --draft"),

@@ -14,7 +14,7 @@ from troth.draft.decoding.guides import load_guide
 from troth.draft.decoding.proposing import Proposer, contrasted
 from troth.draft.decoding.search import Node, Search, best_child, puct
 from troth.draft.decoding.trained import Recipe, TrainedGuide
-from troth.draft.decoding.weighted import best_token
+from troth.draft.decoding.weighted import Path, Weighted
 from troth.draft.decoding.writing import Task, Writer
 
 SOURCE = "the tower opened in 1889 . it is 300 metres high ."
@@ -29,6 +29,11 @@ class Table:
     def score(self, prefixes):
         self.batches.append(prefixes)
         return [self.look_up(prefix) for prefix in prefixes]
+
+
+def best_token(prefix, candidates, scorer, strength, batch_size):
+    [path] = Weighted(scorer, strength, 1, batch_size).extended([Path(prefix)], [candidates])
+    return path.prefix[-1], path.scores[-1]
 
 
 def test_puct_worked_example():
@@ -62,7 +67,48 @@ def test_skipping_candidates_never_changes_the_winner(pairs, batch_size):
     pairs.sort(reverse=True)
     candidates = [(token, chance) for token, (chance, _) in enumerate(pairs)]
     token, _ = best_token((), candidates, Table(lambda one: pairs[one[-1]][1]), 1, batch_size)
-    assert pairs[token][0] * pairs[token][1] == max(chance * score for chance, score in pairs)
+    best = max(chance * score for chance, score in pairs)
+    assert pairs[token][0] * pairs[token][1] == pytest.approx(best, rel=1e-9, abs=1e-300)
+
+
+def beamed(look_up, beams, batch_size=8):
+    """Token 3 ends a reply."""
+    scorer, options = Table(look_up), [(0, 0.45), (1, 0.3), (2, 0.15), (3, 0.1)]
+    return Weighted(scorer, 3, beams, batch_size).best_path(
+        lambda prefixes: [options] * len(prefixes),
+        lambda prefix: len(prefix) == 6 or prefix[-1] == 3,
+        lambda prefixes: None,
+    )
+
+
+def test_beams_get_out_of_a_dead_end():
+    def dead_end(prefix):
+        return 0.03 if prefix[0] == 0 and len(prefix) > 2 else 1.0
+
+    assert beamed(dead_end, 1).scores[-1] == 0.03
+    assert beamed(dead_end, 4).scores == (1.0,) * 6
+
+
+def test_a_beam_is_not_forgiven_an_error_and_reports_the_guides_own_scores():
+    assert beamed(lambda prefix: 0.1 if prefix == (0,) else 1.0, 4).prefix[0] == 1
+    assert beamed(lambda prefix: 0.1 if len(prefix) == 1 else 1.0, 4).scores[:2] == (0.1, 1.0)
+
+
+def test_short_replies_that_end_first_do_not_stop_a_better_one():
+    def one_way(prefix):
+        return 1.0 if set(prefix) == {0} else 0.5 if prefix[-1] == 3 else 0.0
+
+    assert beamed(one_way, 2).prefix == (0,) * 6
+
+
+@given(st.randoms(use_true_random=True), st.integers(2, 6), st.integers(1, 5))
+def test_the_size_of_a_batch_never_changes_the_best_beam(random, beams, batch_size):
+    values = {}
+
+    def look_up(prefix):
+        return values.setdefault(prefix, random.random())
+
+    assert beamed(look_up, beams, batch_size) == beamed(look_up, beams, 1000)
 
 
 def searching(look_up, **options):
@@ -145,9 +191,20 @@ def test_cached_search_chooses_the_tokens_of_the_plain_one(kind, labels, early_s
 @pytest.mark.parametrize(
     ("method", "labels"), [("kwd", "ripa"), ("kwd", None), ("fudge", "fudge"), ("nado", "nado")]
 )
-def test_cached_weighted_decoding_chooses_the_tokens_of_the_plain_one(kind, method, labels):
-    ids, _, plain = written(kind, method, labels, batch_size=3)
+@pytest.mark.parametrize("beams", [1, 3])
+def test_cached_weighted_decoding_chooses_the_tokens_of_the_plain_one(kind, method, labels, beams):
+    ids, scores, plain = written(kind, method, labels, batch_size=3, beams=beams)
     assert ids == plain.tokens()
+    afresh = [plain.score(ids[: at + 1]) for at in range(len(ids))]
+    assert scores == pytest.approx(afresh, abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["llama", "t5"])
+def test_the_model_finishes_the_best_beam_alone(kind):
+    ids, scores, plain = written(kind, "kwd", "ripa", guided_tokens=2)
+    assert len(scores) == len(ids) > 2
+    for at in range(2, len(ids)):
+        assert ids[at] == plain.logits(plain.task.prompt, ids[:at]).argmax()
 
 
 @pytest.mark.parametrize("kind", ["llama", "t5"])

@@ -64,8 +64,8 @@ class Proposer:
     def likeliest(self, prefix: Prefix) -> int:
         return int(self.logits([prefix]).argmax())
 
-    def keep(self, prefix: Prefix) -> None:
-        self._reader.keep([prefix])
+    def keep(self, prefixes: Sequence[Prefix]) -> None:
+        self._reader.keep(prefixes)
 
 
 def contrasted(sourced: torch.Tensor, unsourced: torch.Tensor, alpha: float) -> torch.Tensor:

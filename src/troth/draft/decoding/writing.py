@@ -2,20 +2,19 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from troth.draft.decoding.guides import Guide, Prefix, Scorer, text_of
 from troth.draft.decoding.options import DecodingOptions
 from troth.draft.decoding.proposing import Proposer, contrasted
 from troth.draft.decoding.search import Search
-from troth.draft.decoding.weighted import best_token
+from troth.draft.decoding.weighted import Weighted
 from troth.models.base import Reply, Token
 from troth.models.hf.decoding import token_spans
 from troth.models.hf.network import Network
 from troth.sources.evidence import DONT_KNOW
 
-Choose = Callable[[Prefix], tuple[int, float | None]]
 _TINY = 1e-30
 
 
@@ -61,42 +60,52 @@ class Writer:
         def finished(prefix: Prefix) -> bool:
             return len(prefix) >= task.max_tokens or not ends.isdisjoint(prefix[-1:])
 
+        def unguided(prefix: Prefix) -> bool:
+            return finished(prefix) or len(prefix) == self.options.guided_tokens
+
         scorer = self.guide.open(task.sources, task.question)
-        choose = self._chooser(task, model, scorer, finished, given_up)
-        prefix: Prefix = ()
-        scores: list[float] = []
+        prefix, scores = self._guided(task, model, scorer, unguided, finished, given_up)
         while not finished(prefix):
-            guided = len(prefix) < (self.options.guided_tokens or task.max_tokens)
-            token, score = choose(prefix) if guided else (model.likeliest(prefix), None)
-            prefix += (token,)
-            model.keep(prefix)
-            if score is not None:
-                scores.append(score)
-                scorer.keep([prefix])
+            prefix += (model.likeliest(prefix),)
+            model.keep([prefix])
         unscored = [prefix[: count + 1] for count in range(len(scores), len(prefix))]
         return prefix, scores + (scorer.score(unscored) if unscored else [])
 
-    def _chooser(
+    def _guided(
         self,
         task: Task,
         model: Proposer,
         scorer: Scorer,
+        enough: Callable[[Prefix], bool],
         finished: Callable[[Prefix], bool],
         given_up: threading.Event,
-    ) -> Choose:
+    ) -> tuple[Prefix, list[float]]:
+        """The tokens that the method chooses, and their scores if it took any."""
+
+        def keep(prefixes: Sequence[Prefix]) -> None:
+            model.keep(prefixes)
+            scorer.keep(prefixes)
+
         options, strength = self.options, self.options.strength_for(self.method)
+        prefix, scores = Prefix(), list[float]()
         if self.method == "kcts":
             search = Search(model.candidates, scorer, finished, options)
-            return lambda prefix: search.next_token()
-        if self.method == "cad":
+            while not enough(prefix):
+                token, score = search.next_token()
+                keep([prefix := (*prefix, token)])
+                scores.append(score)
+        elif self.method == "cad":
             blind = Proposer(self.network, task.unsourced, options, given_up)
-            return lambda prefix: (
-                int(contrasted(model.logits([prefix]), blind.logits([prefix]), strength).argmax()),
-                None,
+            while not enough(prefix):
+                chances = contrasted(model.logits([prefix]), blind.logits([prefix]), strength)
+                prefix += (int(chances.argmax()),)
+        else:
+            weighted = Weighted(
+                scorer, strength, options.beams_for(self.method), options.batch_size
             )
-        return lambda prefix: best_token(
-            prefix, model.candidates([prefix])[0], scorer, strength, options.batch_size
-        )
+            path = weighted.best_path(model.candidates, enough, keep)
+            prefix, scores = path.prefix, list(path.scores)
+        return prefix, scores
 
     def _abstains(self, model: Proposer, task: Task) -> bool:
         """Whether the model alone would say that it does not know.
