@@ -16,6 +16,8 @@ from troth.decide.profile import Profile
 from troth.draft.decoding import DecodingOptions
 from troth.errors import SetupError
 from troth.models.scripted import ScriptedModel
+from troth.server.pipelines import Pipelines
+from troth.server.settings import Settings
 
 pytestmark = pytest.mark.slow
 
@@ -67,3 +69,22 @@ def test_a_profile_fitted_on_one_beam_keeps_one(tmp_path, remembers):
     assert Asking(**asked, profile=profile).pipeline().describe() == stored
     with pytest.raises(SetupError, match="beams"):
         Asking(**asked, profile=profile, decoding=DecodingOptions(beams=2)).pipeline()
+
+
+def test_a_server_keeps_the_weights_that_its_profile_was_fitted_on():
+    served = Pipelines(Settings(profile=PROFILE))["check"]
+    assert served.describe() == checking("small").describe()
+    assert served.decide.name == Profile.load(PROFILE).name
+
+
+def test_a_server_keeps_one_beam_while_a_profile_for_one_is_switched_on(tmp_path):
+    model = saved("llama", tmp_path)
+    pipelines = Pipelines(Settings(model=model, checker="fast", asking={"draft": "kwd"}))
+
+    def for_one_beam(provenance):
+        narrow = provenance["draft"] and "beams" not in provenance["draft"]
+        return Profile.load(PROFILE) if narrow else None
+
+    assert pipelines["ask"].describe()["draft"]["beams"] == 4
+    pipelines.switch(for_one_beam)
+    assert "beams" not in pipelines["ask"].describe()["draft"]

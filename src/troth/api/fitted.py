@@ -37,6 +37,11 @@ def decoding_as_fitted(
         draft = draft["draft"]
     if draft.get("name") != "kwd" or "beams" in draft:
         return options
+    return with_one_beam(options)
+
+
+def with_one_beam(options: "DecodingOptions | None") -> "DecodingOptions":
+    """Unless `options` name a number of beams."""
     from troth.draft.decoding import DecodingOptions
 
     options = options or DecodingOptions()

@@ -22,6 +22,7 @@ _FREE = {
     "--ray",
     "--base-url",
     "--cache",
+    "--beams",  # the pipeline's own description has it
     "--concurrency",
     "--max-calls",
     "--timeout",

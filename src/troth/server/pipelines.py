@@ -6,6 +6,7 @@ from typing import Any
 
 from troth.api.asking import Asking
 from troth.api.check import checking
+from troth.api.fitted import as_fitted, with_one_beam
 from troth.api.quote import quoting
 from troth.api.score import scoring
 from troth.decide.matching import difference
@@ -29,7 +30,8 @@ class Pipelines:
     def __init__(self, settings: Settings) -> None:
         model = None if settings.model is None else load_model(settings.model)
         index = None if settings.index is None else as_retriever(settings.index)
-        checker, signals, samples = settings.checker, settings.signals, settings.samples
+        checker = as_fitted(settings.checker, model, settings.profile)
+        signals, samples = settings.signals, settings.samples
         if model is None and settings.asking.keys() & {"draft", "memory"}:
             raise InputError("Drafting an answer needs a model: add --model NAME.")
         shared: dict[str, Any] = {"model": model, "index": index, "checker": checker}
@@ -49,8 +51,13 @@ class Pipelines:
             "ask": self.asking.pipeline(),
             "quote": quoting(quotes_behind(index) or None),
         }
+        # Of a route's variants the last with a profile serves, and with none the plain one.
+        self._variants = list(self._plain.items())
+        if str(self.asking.draft).lower() == "kwd":
+            narrow = replace(self.asking, decoding=with_one_beam(self.asking.decoding))
+            self._variants.insert(0, ("ask", narrow.pipeline()))
         self._own = None if settings.profile is None else Profile.load(settings.profile)
-        if self._own and not any(_fits(self._own, one) for one in self._plain.values()):
+        if self._own and not any(_fits(self._own, one) for _, one in self._variants):
             self._own.require_pipeline(self._plain["check"].describe())
         self.switch(lambda provenance: None)
 
@@ -60,7 +67,7 @@ class Pipelines:
     def switch(self, active: Callable[[dict[str, Any]], Profile | None]) -> None:
         """Route each pipeline by the profile that `active` has for it, or else by --profile."""
         routed = dict(self._plain)
-        for name, pipeline in self._plain.items():
+        for name, pipeline in self._variants:
             own = self._own if self._own and _fits(self._own, pipeline) else None
             if profile := active(pipeline.describe()) or own:
                 decider = ReviewProtected(profile) if name == "ask" else profile
