@@ -36,7 +36,7 @@ def command(
     column: Columns = None,
     source_roles: SourceRoles = None,
 ) -> None:
-    """Train a guide that keeps a local model to its sources. Use it with --draft kcts --guide DIR.
+    """Train a guide that keeps a local model to its sources. Use it with --draft kwd --guide DIR.
 
     It makes its own wrong answers. If it is stopped, the same command goes on from there.
 

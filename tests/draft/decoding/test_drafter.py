@@ -1,6 +1,7 @@
 import asyncio
 import json
 import threading
+from pathlib import Path
 
 import pytest
 import torch
@@ -190,3 +191,14 @@ def test_real_models_answer_from_the_source(model):
     for method in options if "t5" in model else ["kcts"]:
         drafter = GuidedDraft(model, method, options=options[method], max_tokens=12)
         assert "1889" in asyncio.run(drafter.draft(row, Run())).answer
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["kwd", "kcts"])
+def test_a_real_model_is_not_steered_into_a_run_of_fence_marks(method):
+    source = Source(id="returns.md", text=Path("examples/returns.md").read_text())
+    drafter = GuidedDraft("hf:HuggingFaceTB/SmolLM2-135M-Instruct", method, max_tokens=6)
+    answer = asyncio.run(
+        drafter.draft(Row(None, (source,), "Tell me about refunds."), Run())
+    ).answer
+    assert "<<" not in answer and len(answer.split()) > 1

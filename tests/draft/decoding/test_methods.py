@@ -71,12 +71,12 @@ def test_skipping_candidates_never_changes_the_winner(pairs, batch_size):
     assert pairs[token][0] * pairs[token][1] == pytest.approx(best, rel=1e-9, abs=1e-300)
 
 
-def beamed(look_up, beams, batch_size=8):
+def beamed(look_up, beams, batch_size=8, limit=6):
     """Token 3 ends a reply."""
     scorer, options = Table(look_up), [(0, 0.45), (1, 0.3), (2, 0.15), (3, 0.1)]
     return Weighted(scorer, 3, beams, batch_size).best_path(
         lambda prefixes: [options] * len(prefixes),
-        lambda prefix: len(prefix) == 6 or prefix[-1] == 3,
+        lambda prefix: len(prefix) == limit or prefix[-1] == 3,
         lambda prefixes: None,
     )
 
@@ -99,6 +99,13 @@ def test_short_replies_that_end_first_do_not_stop_a_better_one():
         return 1.0 if set(prefix) == {0} else 0.5 if prefix[-1] == 3 else 0.0
 
     assert beamed(one_way, 2).prefix == (0,) * 6
+    assert beamed(one_way, 2, limit=500).prefix[-1] == 3  # unless it only repeats itself
+
+
+def test_a_long_reply_is_no_loop_for_using_its_words_again():
+    lines = [token for line in range(10, 50) for token in (1, 2, 3, 4, line, 5)]
+    assert not Path(tuple(lines)).loops()
+    assert Path(tuple(lines * 3)).loops()
 
 
 @given(st.randoms(use_true_random=True), st.integers(2, 6), st.integers(1, 5))

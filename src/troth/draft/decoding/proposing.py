@@ -1,6 +1,7 @@
 """The frozen model's side of guided decoding: which tokens may come next, and how likely."""
 
 import math
+import re
 import threading
 from collections.abc import Sequence
 from functools import cache
@@ -15,6 +16,7 @@ from troth.models.hf.decoding import spelled
 from troth.models.hf.network import Network
 from troth.models.hf.tree import open_reader
 
+_FENCE = re.compile(r"\n<<|<<<|>>>")
 _PLAUSIBLE = 0.1  # of the likeliest token's probability with the sources
 
 
@@ -35,8 +37,7 @@ class Proposer:
         # Tokens that spell nothing would pass any guide that reads text.
         self._known = len(tokenizer)
         self._silent = sorted(set(tokenizer.all_special_ids) - set(self._ends))
-        # Digits and punctuation must repeat freely, or 1000 could not be written.
-        self._is_wordy = cache(lambda token: any(map(str.isalpha, spelled(tokenizer, [token]))))
+        self._spelled = cache(lambda token: spelled(tokenizer, [token]))
 
     def logits(self, prefixes: Sequence[Prefix]) -> torch.Tensor:
         """(prefixes, vocabulary), with minus infinity for what may not come next."""
@@ -55,11 +56,21 @@ class Proposer:
     def candidates(self, prefixes: Sequence[Prefix]) -> list[Candidates]:
         logits, penalty = self.logits(prefixes), self._options.repetition_penalty
         for row, prefix in zip(logits, prefixes, strict=True):
-            used = [token for token in set(prefix) if self._is_wordy(token)]
+            # Digits and punctuation must repeat freely, or 1000 could not be written.
+            used = [token for token in set(prefix) if any(map(str.isalpha, self._spelled(token)))]
             row[used] = torch.where(row[used] > 0, row[used] / penalty, row[used] * penalty)
         chances, tokens = logits.softmax(dim=1).topk(min(self._options.top_k, logits.shape[1]))
-        rows = zip(tokens.tolist(), chances.tolist(), strict=True)
-        return [[pair for pair in zip(*row, strict=True) if pair[1] > 0] for row in rows]
+        rows = zip(prefixes, tokens.tolist(), chances.tolist(), strict=True)
+        return [self._usable(prefix, list(zip(*row, strict=True))) for prefix, *row in rows]
+
+    def _usable(self, prefix: Prefix, found: Candidates) -> Candidates:
+        """A small model likes to copy the prompt's fences, and a guide sees no harm in marks."""
+        last = "".join(["\n", *map(self._spelled, prefix[-2:])])[-2:]
+        return [
+            (token, chance)
+            for token, chance in found
+            if chance > 0 and not _FENCE.search(last + self._spelled(token))
+        ] or found[:1]
 
     def likeliest(self, prefix: Prefix) -> int:
         return int(self.logits([prefix]).argmax())

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from troth.draft.decoding.guides import Prefix, Scorer
 from troth.draft.decoding.search import Candidates
 
+_LOOP_TOKENS, _LOOP_RUN = 96, 6
+
 
 @dataclass(frozen=True)
 class Path:
@@ -19,6 +21,11 @@ class Path:
     scores: tuple[float, ...] = ()  # the guide's, after each token
     likelihood: float = 0.0  # the logarithm of the model's probability
     groundedness: float = 1.0  # what the path is ranked by
+
+    def loops(self) -> bool:
+        """Whether it is long, and most of it is runs of tokens that it has had before."""
+        runs = {self.prefix[at : at + _LOOP_RUN] for at in range(len(self.prefix))}
+        return len(self.prefix) >= max(_LOOP_TOKENS, 2 * len(runs))
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,8 @@ class Weighted:
             longer = self.extended(live, propose([path.prefix for path in live]))
             done += [path for path in longer if finished(path.prefix)]
             live = [path for path in longer if not finished(path.prefix)]
+            if done:  # a loop is likely and says nothing new, so it would win at the limit
+                live = [path for path in live if not path.loops()]
             best = max([*done, *live[:1]], key=lambda path: self._rank(path) / len(path.prefix))
             if not live or (len(done) >= self.beams and best is not live[0]):
                 return best
