@@ -220,7 +220,8 @@ def test_bad_options_cost_no_call(memory, options, message):
 @pytest.mark.slow
 def test_a_real_model_learns_and_is_shown_its_own_work(memory, llama_server):  # noqa: F811
     model = llama_server.model()
-    rows = [{"question": "What is 1 + 1?", "gold": 2}, {"question": "What is 2 + 2?", "gold": 4}]
+    sums = [(1, 1), (2, 2), (2, 3), (3, 3), (1, 4), (5, 5)]  # the model fails each now and then
+    rows = [{"question": f"What is {a} + {b}?", "gold": a + b} for a, b in sums]
     options = {"samples": 3, "temperature": 0.3, "max_tokens": 40}
     wording = {"memory-learn": "{question} Reply with the sum."}
     assert memory.learn(rows, model=model, gold="gold", prompts=wording, **options).solved

@@ -209,8 +209,8 @@ def test_a_damaged_or_newer_guide_is_refused(tmp_path):
             storage.read_guide(tmp_path, network, "hf:miniature")
 
 
-def test_the_logits_processor_writes_what_kwd_writes(models):
-    network, options = miniature("llama"), DecodingOptions(repetition_penalty=1)
+def test_the_logits_processor_writes_what_one_beam_writes(models):
+    network, options = miniature("llama"), DecodingOptions(repetition_penalty=1, beams=1)
     drafter = GuidedDraft(models["llama"], "kwd", guide=FIXTURE, options=options, max_tokens=8)
     row = asyncio.run(drafter.draft(ROW, Run()))
     ids = torch.tensor([network.encode(row.messages)])
