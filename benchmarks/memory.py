@@ -25,12 +25,12 @@ from rapidfuzz.distance import Levenshtein
 from troth.api.memory import Memory
 from troth.api.memory_learning import is_right
 from troth.blocking import wait_for
-from troth.draft.memory import MemoryDraft
+from troth.draft.memory import MemoryDraft, as_turns
 from troth.draft.plain import PlainDraft
 from troth.errors import ModelError
 from troth.io.atomic import write_text
 from troth.models.load import load_model
-from troth.protocols import Message, Row, Run
+from troth.protocols import Row, Run
 from troth.sources.memory.entries import Entry, digest, question_key
 from troth.sources.memory.searching import RETRIEVALS
 
@@ -78,7 +78,8 @@ class Oracle:
     """
 
     def __init__(self, inner, train, asked, examples):
-        self.inner, self.train, self.examples = inner, train, examples
+        self.inner, self.examples = inner, examples
+        self.train = {question_key(row["question"]): row for row in train}
         self.kinds = {row["question"]: kind_of(row) for row in asked}
 
     async def draft(self, row, run):
@@ -86,14 +87,10 @@ class Oracle:
             apart = Levenshtein.distance(kind_of(other), self.kinds[row.question])
             return apart, -fuzz.token_set_ratio(other["question"], row.question)
 
-        others = {question_key(one["question"]): one for one in self.train}
-        others.pop(question_key(row.question), None)
-        turns = [
-            Message(role, text)
-            for one in sorted(others.values(), key=distance)[: self.examples][::-1]
-            for role, text in (("user", one["question"]), ("assistant", entry_of(one).worked()))
-        ]
-        return await self.inner.draft(replace(row, history=tuple(turns)), run)
+        asked = question_key(row.question)
+        others = [one for key, one in self.train.items() if key != asked]
+        nearest = [entry_of(one) for one in sorted(others, key=distance)[: self.examples]]
+        return await self.inner.draft(replace(row, history=tuple(as_turns(nearest))), run)
 
 
 def retrieval(args, model):

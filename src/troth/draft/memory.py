@@ -14,7 +14,7 @@ from troth.protocols import Drafter, Message, Row, Run
 from troth.report import Step
 from troth.sources.evidence import Library
 from troth.sources.memory import searching
-from troth.sources.memory.entries import Hit, question_key
+from troth.sources.memory.entries import Entry, Hit, question_key
 from troth.sources.memory.searching import Search, Searchable
 
 LEARN = "memory-learn"
@@ -91,7 +91,7 @@ class MemoryDraft:
             run.record(self._step(None if query == row.question else query, hits, shown))
             attempt = replace(run, held=[])  # shares the budget, usage, steps and warnings
             try:
-                history = (*_turns(shown), *row.history)
+                history = (*as_turns(shown), *row.history)
                 drafted = await self._inner.draft(replace(row, history=history), attempt)
             except ContextOverflowError:
                 if not shown:
@@ -132,7 +132,7 @@ def _size(hit: Hit) -> int:
     return len(hit.question) + len(hit.worked())
 
 
-def _turns(hits: Sequence[Hit]) -> list[Message]:
+def as_turns(hits: Sequence[Entry]) -> list[Message]:
     """The best stands last, next to the question, where a model heeds it most."""
     return [
         Message(role, defused(text))
